@@ -6,7 +6,6 @@ export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
 SINK ?= sqlite
-FUZZTIME ?= 10s
 KILLS ?= 1000
 TIME ?= 1h
 SOURCES ?= mysql-8.0 mysql-8.4 mysql-9.6 mariadb-10.11
@@ -90,7 +89,7 @@ lint:
 	lint=$$(scripts/get-golangci-lint) && "$$lint" run ./internal/crash && (cd test/bench/gomysql && "$$lint" run) && \
 		"$$lint" run --build-tags crashpoints,interop,long,matrix,ship,system
 
-# Each fuzz target, for FUZZTIME.
+# Each fuzz target, for FUZZTIME: a count such as 50000x, or a duration.
 fuzz:
 	scripts/fuzz $(FUZZTIME)
 
