@@ -25,17 +25,18 @@ func FuzzJobFile(f *testing.F) {
 // FuzzSet gives any text to every option, and so to every parser of a value.
 func FuzzSet(f *testing.F) {
 	for _, seed := range []string{"1m30s", "1.5 MiB", "5400-5408", "[a, '!b']", "{a.b: c}", "[{table: a, primaryKeys: b}]", `a\Q`, "${URL}"} {
-		f.Add(seed)
+		for which := range options {
+			f.Add(uint(which), seed)
+		}
 	}
-	f.Fuzz(func(t *testing.T, text string) {
-		for _, o := range options {
-			if strings.HasSuffix(o.key, "-file") {
-				continue
-			}
-			j, err := Load(Input{From: "mysql://u@db/shop", To: "mysql://u@db", Set: []string{o.key + "=" + text}, LookupEnv: testEnv})
-			if err == nil && j.Source.Tables.FoldCase().Match(table("mysql.user")) {
-				t.Fatalf("%s selects a system table", o.key)
-			}
+	f.Fuzz(func(t *testing.T, which uint, text string) {
+		key := options[which%uint(len(options))].key
+		if strings.HasSuffix(key, "-file") {
+			return
+		}
+		j, err := Load(Input{From: "mysql://u@db/shop", To: "mysql://u@db", Set: []string{key + "=" + text}, LookupEnv: testEnv})
+		if err == nil && j.Source.Tables.FoldCase().Match(table("mysql.user")) {
+			t.Fatalf("%s selects a system table", key)
 		}
 	})
 }
