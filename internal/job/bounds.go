@@ -82,7 +82,7 @@ const (
 
 var boundOptions = []option{{
 	key: keyStartupMode, fallback: "initial",
-	help:    "Where a job with no checkpoint begins. See [Starting and stopping](#starting-and-stopping).",
+	help:    "Where a job with no checkpoint begins. See [Start and stop](start-and-stop.md).",
 	binding: parsed(choices(startModes), parseStartMode, func(d *draft) *StartMode { return &d.job.Source.Start.Mode }),
 }, {
 	key:     keyStartFile,
