@@ -4,6 +4,8 @@
 export CGO_ENABLED := 0
 # The same flags for tests and packages let them share what is compiled.
 export GOFLAGS += -trimpath
+# Cached findings name their checkout's files, and lose their nolint comments once that is gone.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
 SINK ?= sqlite
 KILLS ?= 1000
