@@ -17,7 +17,7 @@ ONLY ?= .
 ROWS ?= 2000000
 RUNS ?= 3
 
-.PHONY: build dist demo servers test interop test-ship test-long test-matrix chaos bench bench-build lint fuzz clean
+.PHONY: build dist demo servers test test-upgrade interop test-ship test-long test-matrix chaos bench bench-build lint fuzz clean
 
 # The static binary.
 build:
@@ -44,6 +44,10 @@ servers:
 # Many tests wait for a timeout of the product's, so more run at once than there may be cores.
 test: servers
 	go test -count=1 -parallel 4 -timeout 45m -tags '$(TAGS)' ./...
+
+# Today's binary takes over from each release, and offers all that the release did. Needs the git history.
+test-upgrade: servers
+	go test -count=1 -parallel 4 -timeout 20m -tags upgrade ./test/upgrade
 
 # The tests of Kafka again, on Apache Kafka, and the comparison with Debezium. Needs a JDK and Maven.
 interop:
@@ -87,9 +91,9 @@ lint:
 	@unformatted=$$(gofmt -l .) && [ -z "$$unformatted" ] || { echo "run gofmt -w on:" $$unformatted; exit 1; }
 	go vet ./internal/crash
 	go vet -C test/bench/gomysql .
-	go vet -tags crashpoints,interop,long,matrix,ship,system ./...
+	go vet -tags crashpoints,interop,long,matrix,ship,system,upgrade ./...
 	lint=$$(scripts/get-golangci-lint) && "$$lint" run ./internal/crash && (cd test/bench/gomysql && "$$lint" run) && \
-		"$$lint" run --build-tags crashpoints,interop,long,matrix,ship,system
+		"$$lint" run --build-tags crashpoints,interop,long,matrix,ship,system,upgrade
 
 # Each fuzz target, for FUZZTIME: a count such as 50000x, or a duration.
 fuzz:

@@ -114,7 +114,7 @@ type Occupant struct {
 // An Action is what a Step does.
 type Action string
 
-// The actions.
+// The actions. Checkpoints hold their words, which therefore never change.
 const (
 	// Create makes Copy as an empty table, like Other if that is given and still
 	// there. A table that already has the name is adopted, if it bears no stamp or Other's.

@@ -6,9 +6,9 @@ import "regexp"
 // kinds is set. Steps apply in order, each to the result of the one before.
 type Transform struct {
 	// Origin is where the job spells it, as "file:line", for messages.
-	Origin string `json:"-"`
+	Origin string
 	// Applies tells which tables it is for, by their name after the steps before it.
-	Applies func(TableName) bool `json:"-"`
+	Applies func(TableName) bool
 
 	Metadata         []Mapping // from a MetadataKey to a new column, in order
 	Filter           *ColumnFilter

@@ -65,10 +65,15 @@ func (f framer) termsOf(layout *change.Layout) (terms string) {
 
 func (f framer) optionsOf(source change.TableName) (options change.TableOptions, fingerprint string) {
 	options = change.TableOptions(f.job.Sink.Table(source))
-	if len(options.OrderBy)+len(options.PartitionBy)+len(options.Types) > 0 {
-		fingerprint = fmt.Sprintf("%q", options)
+	return options, optionsFingerprint(options)
+}
+
+// optionsFingerprint is stored in checkpoints, so a new option may add to it only where that option is set.
+func optionsFingerprint(o change.TableOptions) string {
+	if len(o.OrderBy)+len(o.PartitionBy)+len(o.Types) == 0 {
+		return ""
 	}
-	return options, fingerprint
+	return fmt.Sprintf("{%q %q %q}", o.OrderBy, o.PartitionBy, o.Types)
 }
 
 func (f framer) hasOptions(source change.TableName) bool {

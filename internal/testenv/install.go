@@ -67,3 +67,6 @@ func cacheDir() (string, error) {
 	}
 	return filepath.Join(home, ".cache", "tailrace"), nil
 }
+
+// BuildRelease returns a directory with the sources of a released commit, and its binary.
+func BuildRelease(commit string) (string, error) { return locate("get-release", commit) }

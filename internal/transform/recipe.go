@@ -2,8 +2,6 @@ package transform
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -78,21 +76,6 @@ func (r Recipe) NeedsOrigins() bool {
 		}
 	}
 	return false
-}
-
-// fingerprint changes whenever the steps would give other rows.
-func (r Recipe) fingerprint(steps []step) string {
-	if len(steps) == 0 {
-		return ""
-	}
-	sum := sha256.New()
-	for _, s := range steps {
-		_ = json.NewEncoder(sum).Encode(s.Transform) // it holds only text, and a hash takes everything
-		if s.query != nil && s.query.Where != nil {
-			sum.Write([]byte(r.zone.String()))
-		}
-	}
-	return fmt.Sprintf("%x", sum.Sum(nil)[:8])
 }
 
 func inCase(r *change.Renaming, name string) string {

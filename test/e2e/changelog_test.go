@@ -231,7 +231,7 @@ func TestFilesRollAndLeaveOthersAlone(t *testing.T) {
 		t.Fatalf("%q hold %d events", files(), len(events))
 	}
 
-	expectEnd(t, p.Start(Args("--name", "other")), 2, "is the checkpoint of the job")
+	expectEnd(t, p.Start(Flag("--name", "other")), 2, "is the checkpoint of the job")
 	if err := os.RemoveAll(filepath.Join(dir, "_tailrace")); err != nil {
 		t.Fatal(err)
 	}

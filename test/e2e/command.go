@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -20,6 +21,11 @@ type Option func(*command)
 // Args adds arguments.
 func Args(args ...string) Option {
 	return func(c *command) { c.args = append(c.args, args...) }
+}
+
+// Flag replaces the value of a flag that was given earlier.
+func Flag(name, value string) Option {
+	return func(c *command) { c.args[slices.Index(c.args, name)+1] = value }
 }
 
 // Set adds --set key=value, or replaces the value of an earlier Set of that key.

@@ -43,7 +43,7 @@ func forEachTableSink(t *testing.T, test func(t *testing.T, sink Sink)) {
 // overHTTP makes a job reach ClickHouse as a SeaTunnel file's does.
 func (a adoption) overHTTP() Option {
 	sink := a.Sink.(clickhouseSink)
-	return Args("--to", "clickhouse+http://default@"+sink.server.HTTPAddr+"/"+sink.database)
+	return Flag("--to", "clickhouse+http://default@"+sink.server.HTTPAddr+"/"+sink.database)
 }
 
 // inSink runs statements in which @ stands for the sink's table t.

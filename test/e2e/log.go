@@ -12,6 +12,8 @@ import (
 const (
 	// Following is logged once the job streams.
 	Following = "following the binlog"
+	// Standby is logged by a process that waits for another.
+	Standby = "another process runs this job; waiting as its standby"
 	// TableCopying is logged, with table and reason, at each admission that reads the source.
 	TableCopying = "table is being copied"
 	// TableLive is logged, with table, when a backfill ends.

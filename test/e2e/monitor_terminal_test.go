@@ -171,7 +171,7 @@ func TestTerminalMasksAPasswordInBarsAndLog(t *testing.T) {
 	from.User = url.UserPassword("terminal_user", password)
 
 	pipeline := NewPipeline(t, source, NewSink(t, SQLite))
-	job := startOnTerminal(t, pipeline, Args("--from", from.String()))
+	job := startOnTerminal(t, pipeline, Flag("--from", from.String()))
 	job.await(`running .* 1 table live\n`)
 	release := holdBackfill(pipeline, "`"+password+"`")
 	job.await(`.*\.\*\*\* ░+ .*\nbackfill: .*\nrunning.*\n`)

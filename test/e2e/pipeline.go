@@ -14,7 +14,7 @@ import (
 type Pipeline struct {
 	Source *Source
 	Sink   Sink
-	// Name is unique, since jobs of one name on one source wait for each other.
+	// Name is unique, since jobs of one name on one source wait for each other. With none, the job is unnamed.
 	Name string
 	// Compare tells the judge what to look at. By default that is everything.
 	Compare judge.Options
@@ -41,9 +41,13 @@ func (p *Pipeline) Start(options ...Option) *Job {
 // Command starts any subcommand on this job.
 func (p *Pipeline) Command(subcommand string, options ...Option) *Job {
 	p.t.Helper()
+	arguments := []string{subcommand, "--from", p.Source.URL(), "--to", p.Sink.URL()}
+	if p.Name != "" {
+		arguments = append(arguments, "--name", p.Name)
+	}
 	return StartJob(p.t, slices.Concat([]Option{
 		label(fmt.Sprintf("tailrace %s to %s", subcommand, p.Sink.Kind())),
-		Args(subcommand, "--from", p.Source.URL(), "--to", p.Sink.URL(), "--name", p.Name),
+		Args(arguments...),
 		Set("sink.flush.interval", "50ms"),
 	}, p.options, options)...)
 }
