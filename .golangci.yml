@@ -64,7 +64,9 @@ linters:
           allow:
             - github.com/tailrace-cdc/tailrace/internal/change
             - github.com/tailrace-cdc/tailrace/internal/crash
+            - github.com/tailrace-cdc/tailrace/internal/mysqlerror
             - github.com/tailrace-cdc/tailrace/internal/source
+            - github.com/tailrace-cdc/tailrace/internal/spill
         backfill:
           list-mode: lax
           files: ["**/internal/backfill/**", "!$test"]
@@ -94,6 +96,7 @@ linters:
           allow:
             - github.com/tailrace-cdc/tailrace/internal/change
             - github.com/tailrace-cdc/tailrace/internal/crash
+            - github.com/tailrace-cdc/tailrace/internal/mysqlerror
             - github.com/tailrace-cdc/tailrace/internal/sink
         engine:
           list-mode: lax
@@ -109,6 +112,7 @@ linters:
             - github.com/tailrace-cdc/tailrace/internal/job
             - github.com/tailrace-cdc/tailrace/internal/sink$
             - github.com/tailrace-cdc/tailrace/internal/source$
+            - github.com/tailrace-cdc/tailrace/internal/spill
             - github.com/tailrace-cdc/tailrace/internal/transform
         views:
           list-mode: lax
@@ -131,6 +135,7 @@ linters:
             - github.com/tailrace-cdc/tailrace/internal/change
             - github.com/tailrace-cdc/tailrace/internal/engine
             - github.com/tailrace-cdc/tailrace/internal/job
+            - github.com/tailrace-cdc/tailrace/internal/spill
             - github.com/tailrace-cdc/tailrace/internal/transform
         product:
           list-mode: lax

@@ -2,7 +2,6 @@ package backfill
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -23,10 +22,12 @@ func (r *Registry) Want(name change.TableName, reason string) *Table {
 }
 
 // List is Want for a table that the job has at its start.
-func (r *Registry) List(name change.TableName) {
-	if t := r.Want(name, "it is new to the job"); !t.Listed {
+func (r *Registry) List(name change.TableName) *Table {
+	t := r.Want(name, "it is new to the job")
+	if !t.Listed {
 		t.Listed, r.unsaved[t] = true, true
 	}
+	return t
 }
 
 // Readmit has a table copied again. A parked one stays parked.
@@ -67,7 +68,7 @@ func (r *Registry) Admit(t *Table, schema *change.Schema) error {
 	r.setState(t, Backfilling, t.Reason)
 	t.Progress.Whole = !t.Layout.Keyless() && r.rules.CannotChunk != nil && r.rules.CannotChunk(t.Source())
 	if !t.ReadsWhole() {
-		t.Progress.Left = []*Span{{}}
+		t.Progress.Left, t.Progress.ByCopiedKey = []*Span{{}}, true
 	}
 	r.rules.Log.Info("table is being copied", "table", t.Name.String(), "reason", t.Reason)
 	return nil
@@ -75,8 +76,7 @@ func (r *Registry) Admit(t *Table, schema *change.Schema) error {
 
 // Assume makes a table live with an empty copy, for a job that copies no history.
 func (r *Registry) Assume(name change.TableName, schema *change.Schema) error {
-	r.List(name)
-	t := r.byName[name]
+	t := r.List(name)
 	if ready, err := r.prepare(t, schema); !ready {
 		return err
 	}
@@ -89,8 +89,7 @@ func (r *Registry) Assume(name change.TableName, schema *change.Schema) error {
 
 // Await lists a name whose table the stream has yet to create.
 func (r *Registry) Await(name change.TableName) {
-	r.List(name)
-	r.setState(r.byName[name], Absent, "it is created later in the binlog")
+	r.setState(r.List(name), Absent, "it is created later in the binlog")
 }
 
 // prepare plans an empty table or shadow for a table to fill.
@@ -98,15 +97,20 @@ func (r *Registry) prepare(t *Table, schema *change.Schema) (ready bool, err err
 	if t.Schema != nil {
 		schema = alignedByName(t.Schema, schema)
 	}
-	plain, err := r.rules.Shaper.Fit(t.Name, schema, t.Layout.Plain())
-	if err == nil && t.Schema != nil && t.Layout != nil && t.Layout.Recipe == plain.Recipe {
+	plain, err := r.rules.Shaper.Fit(t.Name, schema, r.heritage(t, schema))
+	switch {
+	case err != nil:
+	case t.Layout == nil && r.rules.Vet != nil:
+		err = r.rules.Vet(t.Name)
+	case t.Layout != nil && t.Layout.Recipe == plain.Recipe:
 		err = lostBinding(t.Layout, t.Schema, schema)
 	}
 	if err != nil {
 		return false, r.Fail(t, err)
 	}
-	if t.Layout != nil && t.Layout.Recipe != plain.Recipe && len(t.Layout.Retained()) > 0 {
-		t.Precious = true // other transforms start afresh, without the retained fields
+	r.announceLineage(t.Name, t.Layout, plain)
+	if t.Layout != nil && slices.ContainsFunc(t.Layout.Retained(), func(f change.Field) bool { return plain.Field(f.ID) == nil }) {
+		t.Precious = true // the new copy goes without values that only the old one has
 	}
 	r.dropShadow(t)
 	switch {
@@ -124,27 +128,16 @@ func (r *Registry) prepare(t *Table, schema *change.Schema) (ready bool, err err
 	return true, nil
 }
 
-// lostBinding refuses to guess whether a column that a transform names was dropped
-// or renamed, when no statement has told. An excluded one could get through.
-func lostBinding(layout *change.Layout, tracked, read *change.Schema) error {
-	if read.LastColumnID == tracked.LastColumnID {
-		return nil
-	}
-	for _, id := range slices.Sorted(maps.Values(layout.Bindings)) {
-		if at := tracked.Position(id); at >= 0 && read.Position(id) < 0 {
-			return fmt.Errorf("its column %s, which a transform names, is gone and others are new, so it may have been renamed; "+
-				"correct the transform for the table as it is now", tracked.Columns[at].Name)
-		}
-	}
-	return nil
-}
-
 func (r *Registry) freshCopy(t *Table) *change.Copy {
 	return &change.Copy{ID: fmt.Sprintf("%s-%d", r.Instance, r.nextID()), Name: r.rules.Sink.Target(t.Name)}
 }
 
 // takeIn plans a table's first copy.
 func (r *Registry) takeIn(t *Table, plain *change.Layout) error {
+	statement, err := r.customSQL(t)
+	if err != nil {
+		return err
+	}
 	fresh := r.freshCopy(t)
 	t.Target, t.SweepBelow = fresh.Name, 0
 	v, err := r.vetTarget(fresh.Name, plain)
@@ -160,7 +153,10 @@ func (r *Registry) takeIn(t *Table, plain *change.Layout) error {
 		t.Copy = nil
 		return err
 	}
-	r.planCustomSQL(t)
+	if statement != "" {
+		r.plan(t, change.Run, t.Destination(), nil)
+		r.Steps[len(r.Steps)-1].SQL = statement
+	}
 	return nil
 }
 

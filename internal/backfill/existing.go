@@ -17,7 +17,7 @@ type SaveModes struct {
 	// TakeOver also lets a backfill delete those that the source lacks, from a table that another tool has kept as its copy.
 	TakeOver bool
 	// CustomSQL, if set, gives what runs before a table's first row.
-	CustomSQL func(source change.TableName) string
+	CustomSQL func(source change.TableName) (string, error)
 }
 
 // A Framer answers the registry's questions about tables that are not of the sink's own design.
@@ -118,24 +118,29 @@ func (r *Registry) outrank(t *Table, fitting change.Fitting) {
 	r.rules.Framer.Outrank(fitting.Outrank)
 }
 
-func (r *Registry) planCustomSQL(t *Table) {
-	if custom := r.rules.SaveModes.CustomSQL; custom != nil {
-		r.plan(t, change.Run, t.Destination(), nil)
-		r.Steps[len(r.Steps)-1].SQL = custom(t.Name)
+// customSQL returns what must run before a table's first row, or "".
+func (r *Registry) customSQL(t *Table) (string, error) {
+	if r.rules.SaveModes.CustomSQL == nil {
+		return "", nil
 	}
+	return r.rules.SaveModes.CustomSQL(t.Name)
 }
 
 // RefreshSteps gives outstanding steps today's custom SQL, so that a statement which failed can be corrected.
-func (r *Registry) RefreshSteps() {
-	custom := r.rules.SaveModes.CustomSQL
-	r.Steps = slices.DeleteFunc(r.Steps, func(s Step) bool { return s.Action == change.Run && custom == nil })
+func (r *Registry) RefreshSteps() (err error) {
+	byID := map[uint64]*Table{}
+	for _, t := range r.byName {
+		byID[t.ID] = t
+	}
 	for i := range r.Steps {
-		for _, t := range r.byName {
-			if s := &r.Steps[i]; s.Action == change.Run && s.TableID == t.ID {
-				s.SQL = custom(t.Name)
+		if s, t := &r.Steps[i], byID[r.Steps[i].TableID]; s.Action == change.Run && t != nil {
+			if s.SQL, err = r.customSQL(t); err != nil {
+				return &TableError{Table: t.Name, Err: err}
 			}
 		}
 	}
+	r.Steps = slices.DeleteFunc(r.Steps, func(s Step) bool { return s.Action == change.Run && s.SQL == "" })
+	return nil
 }
 
 // refill plans a new copy in the user's table itself, since a shadow would lack its triggers, grants and references.

@@ -16,6 +16,8 @@ type Progress struct {
 	Estimate int64 `json:"estimate"`
 	// Whole means that the table is read in one piece although it has a key.
 	Whole bool `json:"whole,omitempty"`
+	// ByCopiedKey means that the ranges follow Table.Source. Without it they follow the source's own key, even an excluded one.
+	ByCopiedKey bool `json:"by_copied_key,omitempty"`
 }
 
 // A Span is a range that is left to copy.

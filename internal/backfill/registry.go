@@ -88,7 +88,12 @@ func (t *Table) Source() *change.Table {
 			declared = append(declared, change.IndexPart{ColumnID: id})
 		}
 	}
-	if source.Order = t.Schema.UniqueKey(); source.Order == nil {
+	// Chunk bounds go into the checkpoint, so they are made only of columns that the sink may see.
+	copied := *t.Schema
+	copied.Indexes = slices.DeleteFunc(slices.Clone(copied.Indexes), func(index change.Index) bool {
+		return slices.ContainsFunc(index.Parts, func(p change.IndexPart) bool { return !t.Layout.Holds(p.ColumnID) })
+	})
+	if source.Order = copied.UniqueKey(); source.Order == nil {
 		source.Order = declared
 	}
 	return source
@@ -132,11 +137,15 @@ type Rules struct {
 	Changelog bool
 	// CannotChunk, if set, tells which tables with a key must be read whole.
 	CannotChunk func(*change.Table) bool
-	SaveModes   SaveModes
-	Framer      Framer
-	Shaper      Shaper
-	Sink        Sink
-	Log         *slog.Logger
+	// Lineage is transform.Recipe.Lineage. It is nil if the job's transforms leave nothing out.
+	Lineage func(name change.TableName, origins []change.TableName) []change.TableName
+	// Vet, if set, may refuse a table that is new to the job.
+	Vet       func(change.TableName) error
+	SaveModes SaveModes
+	Framer    Framer
+	Shaper    Shaper
+	Sink      Sink
+	Log       *slog.Logger
 }
 
 // Others are the job's other shards. Either function may be nil if there are none.
@@ -155,7 +164,8 @@ type Ledger struct {
 	// LastID numbers tables, copies and steps.
 	LastID uint64 `json:"last_id"`
 	// Steps are yet to be applied, in order. No row may be written before they are.
-	Steps []Step `json:"steps,omitempty"`
+	Steps    []Step    `json:"steps,omitempty"`
+	Descents []Descent `json:"descents,omitempty"`
 }
 
 // A Step is a change to the sink on behalf of a table.

@@ -40,6 +40,10 @@ func (r *Registry) Resume(stamps map[change.TableName]string) {
 		case t.Followed():
 			if reason := r.rules.Shaper.Outdated(t.Name, t.Schema, t.Layout.Plain()); reason != "" {
 				r.Readmit(t, reason)
+			} else if r.lacksLineage(t) {
+				r.Readmit(t, "it may hold what the job leaves out of another table")
+			} else if t.cutByExcludedKey() {
+				r.Readmit(t, "its chunks were cut by a column that the job leaves out")
 			} else if r.reframed(t.Name, t.Destination()) {
 				r.Readmit(t, "the options that shape its copy changed")
 			} else if t.State == Backfilling && len(t.Progress.Left) == 0 {
@@ -47,6 +51,11 @@ func (r *Registry) Resume(stamps map[change.TableName]string) {
 			}
 		}
 	}
+}
+
+func (t *Table) cutByExcludedKey() bool {
+	own := t.Schema.UniqueKey()
+	return t.State == Backfilling && !t.Progress.ByCopiedKey && own != nil && !slices.Equal(own, t.Source().Order)
 }
 
 // StepFailed deals with the first step, which the sink has refused for good.

@@ -16,6 +16,7 @@ func (r *Registry) Apply(effects change.Effects) error {
 			}
 		}
 	}
+	r.trace(effects.Tables)
 	var renames, creations []*change.SchemaChange
 	for i := range effects.Tables {
 		c := &effects.Tables[i]
@@ -101,6 +102,7 @@ func (r *Registry) alter(t *Table, c *change.SchemaChange) error {
 	} else if layout = framed; stale != "" {
 		recopy = cmp.Or(recopy, "column "+stale+" changed its type, and its copy is of another")
 	}
+	r.announceLineage(c.To, t.Layout, layout)
 	before := t.Source()
 	t.Schema, t.Layout = c.Schema, layout
 	r.touch(t)

@@ -14,6 +14,10 @@ type Layout struct {
 	// Recipe is a fingerprint of the table's transforms, and Bindings the columns that the names in them mean.
 	Recipe   string         `json:"recipe,omitempty"`
 	Bindings map[string]int `json:"bindings,omitempty"`
+	// Excluded gives, for each name in an exclude_fields, every column that has borne it.
+	Excluded map[string][]int `json:"excluded,omitempty"`
+	// Lineage lists other names whose transforms apply too, since the table may hold what they leave out.
+	Lineage []TableName `json:"lineage,omitempty"`
 	// History means that the copy keeps rows which the source has deleted, and AppendOnly that it keeps every change.
 	History    bool `json:"history,omitempty"`
 	AppendOnly bool `json:"append_only,omitempty"`
@@ -79,6 +83,11 @@ func (l *Layout) Field(id int) *Field {
 // Find returns where the named field stands, or -1. Names ignore case.
 func (l *Layout) Find(name string) int {
 	return slices.IndexFunc(l.Fields, func(f Field) bool { return SameColumnName(f.Name, name) })
+}
+
+// Holds reports whether the source column with this ID feeds a field.
+func (l *Layout) Holds(columnID int) bool {
+	return slices.ContainsFunc(l.Fields, func(f Field) bool { return f.ColumnID == columnID })
 }
 
 // Keyless reports whether rows have no identity.

@@ -38,8 +38,10 @@ type Source interface {
 	LeavesToOthers(name TableName) bool
 	// Tables lists the base tables that the job selects and may see.
 	Tables(ctx context.Context) ([]TableName, error)
-	// Unmatched returns the parts of the job's selection that choose none of these tables, nor one of another shard's.
-	Unmatched(ctx context.Context, tables []TableName) ([]string, error)
+	// TablesOfOthers lists those that it leaves to its other shards.
+	TablesOfOthers(ctx context.Context) ([]TableName, error)
+	// Unmatched returns the parts of the job's selection that choose none of these tables.
+	Unmatched(tables []TableName) []string
 	// Check looks for whatever keeps these tables from being copied exactly.
 	Check(ctx context.Context, tables []TableName) ([]Finding, error)
 	// Describe returns a table's definition as it is now, or ErrNoTable.
@@ -80,7 +82,9 @@ type Finding struct {
 	// Fatal findings keep the job from running; the others are warnings.
 	Fatal bool `json:"fatal"`
 	// Advice marks a warning that is worth reading once, and not at each start.
-	Advice bool   `json:"-"`
+	Advice bool `json:"-"`
+	// OfText marks a warning about the job's own text, which --strict makes fatal.
+	OfText bool   `json:"-"`
 	Text   string `json:"text"`
 }
 

@@ -9,6 +9,8 @@ type Transform struct {
 	Origin string
 	// Applies tells which tables it is for, by their name after the steps before it.
 	Applies func(TableName) bool
+	// Patterns are the parts of that choice, each of which should match some table.
+	Patterns []Pattern
 
 	Metadata         []Mapping // from a MetadataKey to a new column, in order
 	Filter           *ColumnFilter
@@ -18,6 +20,12 @@ type Transform struct {
 	FilterRowKind    []RowKind // the kinds that pass
 	RowKindExtractor *RowKindColumn
 	SQL              string
+}
+
+// A Pattern matches tables by their database.table.
+type Pattern struct {
+	Text    string
+	Matches func(string) bool
 }
 
 // A Mapping pairs two names.

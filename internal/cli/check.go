@@ -28,6 +28,7 @@ func (in *invocation) checkCommand() *cobra.Command {
 		},
 	}
 	in.flags.register(command)
+	in.flags.registerStrict(command)
 	command.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON")
 	return command
 }

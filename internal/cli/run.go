@@ -40,6 +40,7 @@ func (in *invocation) runCommand() *cobra.Command {
 		},
 	}
 	in.flags.register(command)
+	in.flags.registerStrict(command)
 	watch.register(command)
 	command.Flags().BoolVar(&mustFinish, "must-finish", false, "exit 1 when a signal stops the job, so that a scheduler doesn't take it for done")
 	return command

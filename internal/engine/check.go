@@ -84,6 +84,7 @@ func checkShard(ctx context.Context, config Config) ([]Plan, []change.Finding) {
 	if a.sink != nil {
 		fail(a.reviewSink(r))
 	}
+	r.enforce(a.job)
 	plans := r.plans(saved)
 	return plans, r.findings
 }

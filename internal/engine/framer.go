@@ -24,7 +24,7 @@ func (a *attempt) saveModes() backfill.SaveModes {
 		Append:    sink.DataSaveMode == job.AppendData || sink.DataSaveMode == job.CustomProcessing,
 	}
 	if sink.CustomSQL != "" {
-		modes.CustomSQL = func(source change.TableName) string { return sink.CustomSQLFor(a.recipe.Name(source)) }
+		modes.CustomSQL = func(source change.TableName) (string, error) { return sink.CustomSQLFor(a.recipe.Name(source)) }
 	}
 	return modes
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/internal/backfill"
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/job"
 )
 
 // A review is what can be learnt of a job without writing anything.
@@ -22,6 +23,26 @@ type review struct {
 
 func (r *review) add(fatal bool, format string, arguments ...any) {
 	r.findings = append(r.findings, change.Finding{Fatal: fatal, Text: fmt.Sprintf(format, arguments...)})
+}
+
+// ofText adds a finding about the job's own text.
+func (r *review) ofText(fatal bool, format string, arguments ...any) {
+	r.findings = append(r.findings, change.Finding{Fatal: fatal, OfText: true, Text: fmt.Sprintf(format, arguments...)})
+}
+
+// enforce makes the warnings about a strict job's text fatal.
+func (r *review) enforce(j *job.Job) {
+	if !j.Strict {
+		return
+	}
+	for _, warning := range j.Warnings {
+		r.ofText(false, "%s", warning)
+	}
+	for i := range r.findings {
+		if f := &r.findings[i]; f.OfText && !f.Fatal {
+			f.Fatal, f.Text = true, f.Text+" (--strict refuses this)"
+		}
+	}
 }
 
 // copyOf returns the copy that a table's rows would go to, or nil.
@@ -47,6 +68,7 @@ func (a *attempt) preflight(entries change.Entries) ([]change.TableName, error) 
 	if err != nil {
 		return nil, err
 	}
+	r.enforce(a.job)
 	var problems []error
 	for _, finding := range r.findings {
 		if finding.Fatal {
@@ -93,21 +115,40 @@ func (a *attempt) reviewSink(r *review) error {
 	})
 }
 
-func (a *attempt) reviewSelection(r *review, saved *Checkpoint) error {
+// reviewNames looks for the parts of a job that are for no table.
+func (a *attempt) reviewNames(r *review, saved *Checkpoint) error {
 	known := slices.Clone(r.tables)
 	for _, t := range saved.Tables {
 		known = append(known, t.Name)
 	}
-	unmatched, err := a.source.Unmatched(a.ctx, known)
-	for _, part := range unmatched {
-		r.add(!a.job.Source.FollowCreated, "%s matches no table that the source's user can see; correct it, "+
+	if a.job.Shard.Count > 0 {
+		others, err := a.source.TablesOfOthers(a.ctx)
+		if err != nil {
+			return err
+		}
+		known = append(known, others...)
+	}
+	for _, part := range a.source.Unmatched(known) {
+		r.ofText(!a.job.Source.FollowCreated, "%s matches no table that the source's user can see; correct it, "+
 			"GRANT SELECT on those tables, or pass --follow-new-tables to wait for them", part)
 	}
 	for name := range a.job.Source.Keys {
 		if canonical := a.source.Canonical(name); !slices.Contains(known, canonical) && !a.source.LeavesToOthers(canonical) {
-			r.add(false, "table-names-config names %s, which is not among the job's tables", name)
+			r.ofText(false, "table-names-config names %s, which is not among the job's tables", name)
 		}
 	}
+	for _, entry := range a.job.Sink.Unmatched(known) {
+		r.ofText(false, "%s matches none of the job's tables; correct it", entry)
+	}
+	for _, d := range saved.Descents {
+		known = append(known, d.Origins...)
+	}
+	r.findings = append(r.findings, a.recipe.CheckPatterns(known)...)
+	return nil
+}
+
+func (a *attempt) reviewSelection(r *review, saved *Checkpoint) error {
+	err := a.reviewNames(r, saved)
 	if a.sink == nil || a.sink.Server() != a.source.Server() {
 		return err
 	}
@@ -124,7 +165,7 @@ func (a *attempt) reviewSelection(r *review, saved *Checkpoint) error {
 // tryAdmissions admits the new tables into a registry that is then thrown away.
 func (a *attempt) tryAdmissions(r *review, saved *Checkpoint) error {
 	rules := a.rules()
-	rules.Log, rules.Park = slog.New(slog.DiscardHandler), false
+	rules.Log, rules.Park, rules.Vet = slog.New(slog.DiscardHandler), false, nil
 	rules.Sink, rules.Framer = trialSink{rules.Sink, saved.Instance}, trialFramer{rules.Framer}
 	if rules.SaveModes.MustExist && saved.Position != nil { // the job's own tables are overlooked
 		rules.SaveModes.MustExist = false
@@ -134,12 +175,12 @@ func (a *attempt) tryAdmissions(r *review, saved *Checkpoint) error {
 		_, exists := slices.BinarySearchFunc(r.tables, t.Name, change.TableName.Compare)
 		return !exists
 	})
-	r.trial = backfill.New(rules, backfill.Ledger{Instance: saved.Instance}, present)
+	r.trial = backfill.New(rules, backfill.Ledger{Instance: saved.Instance, Descents: saved.Descents}, present)
 	for _, name := range r.tables {
 		if t := r.trial.Lookup(name); t != nil && t.State != backfill.Absent || saved.Discovered && !a.admitsAtStart() {
 			continue
 		}
-		t := r.trial.Want(name, "")
+		t := r.trial.List(name)
 		schema, err := a.source.Describe(a.ctx, name)
 		if err == nil {
 			err = r.trial.Admit(t, schema)
@@ -154,7 +195,7 @@ func (a *attempt) tryAdmissions(r *review, saved *Checkpoint) error {
 		case err != nil:
 			r.add(!a.job.Source.ParkOnError, "%v", err)
 		case t.Copy.Adopted() && (framer{a}).hasOptions(name):
-			r.add(false, "sink.tables doesn't apply to %s, as its table already exists; set sink.schema_save_mode = RECREATE_SCHEMA to replace that", name)
+			r.ofText(false, "sink.tables doesn't apply to %s, as its table already exists; set sink.schema_save_mode = RECREATE_SCHEMA to replace that", name)
 		case t.Layout.DeclaredKey != nil && !t.KeyIsUnique():
 			r.add(false, "no unique index of %s backs its declared key; rows that ever share a key will merge in the copy", name)
 		}

@@ -10,7 +10,9 @@ import (
 
 // recover finishes what the last writer left undone, and brings the registry in line with today's job and server.
 func (a *attempt) recover(lost string) error {
-	a.registry.RefreshSteps()
+	if err := a.registry.RefreshSteps(); err != nil {
+		return err
+	}
 	if err := a.applySteps(); err != nil {
 		return err
 	}

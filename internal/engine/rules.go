@@ -2,35 +2,61 @@ package engine
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/tailrace-cdc/tailrace/internal/backfill"
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/job"
 	"github.com/tailrace-cdc/tailrace/internal/transform"
 )
 
 // rules puts the job's options as the registry needs them.
 func (a *attempt) rules() backfill.Rules {
 	source := &a.job.Source
-	return backfill.Rules{
+	rules := backfill.Rules{
 		Selects: a.source.Selects, Others: backfill.Others{Select: a.source.LeavesToOthers, Stamped: a.isSiblings}, Allows: source.SchemaChanges.Allows,
 		FollowCreated: source.FollowCreated, Park: source.ParkOnError, SaveModes: a.saveModes(), Framer: framer{a},
-		Shaper: &transform.Designer{Recipe: a.recipe, NarrowBooleans: source.NarrowBooleans, Shaper: transform.Shaper{
-			Allows: source.SchemaChanges.Allows, Fill: source.SchemaChanges.Fill, AsText: a.job.Sink.AsText,
-			DeclaredKey: a.declaredKey,
-		}},
+		Shaper: Designer(a.job, a.recipe, a.source), Vet: a.vetName,
 		Changelog: a.changelog, CannotChunk: a.cannotChunk,
 		Sink: inspector{a.sink, a}, Log: a.log,
 	}
+	if a.recipe.Restricts() {
+		rules.Lineage = a.recipe.Lineage
+	}
+	return rules
 }
 
-func (a *attempt) declaredKey(table change.TableName) []string {
-	if a.job.Sink.PrimaryKey != nil {
-		return a.job.Sink.PrimaryKey
+// Designer returns what decides the layouts of a job's copies.
+func Designer(j *job.Job, recipe transform.Recipe, source change.Source) *transform.Designer {
+	keys := map[change.TableName][]string{}
+	for name, key := range j.Source.Keys {
+		keys[source.Canonical(name)] = key
 	}
-	for name, key := range a.job.Source.Keys {
-		if a.source.Canonical(name) == table {
-			return key
-		}
+	return &transform.Designer{Recipe: recipe, NarrowBooleans: j.Source.NarrowBooleans, Shaper: transform.Shaper{
+		Allows: j.Source.SchemaChanges.Allows, Fill: j.Source.SchemaChanges.Fill, AsText: j.Sink.AsText,
+		DeclaredKey: func(table change.TableName) []string {
+			if j.Sink.PrimaryKey != nil {
+				return j.Sink.PrimaryKey
+			}
+			return keys[table]
+		},
+	}}
+}
+
+// vetName refuses a table that shows a pattern to lack its database, as the start would have had the table been there.
+func (a *attempt) vetName(name change.TableName) error {
+	isFatal := func(f change.Finding) bool { return f.Fatal }
+	names := []change.TableName{name}
+	if !slices.ContainsFunc(a.recipe.CheckPatterns(names), isFatal) {
+		return nil
+	}
+	for _, t := range a.registry.All() {
+		names = append(names, t.Name)
+	}
+	findings := a.recipe.CheckPatterns(names)
+	if at := slices.IndexFunc(findings, isFatal); at >= 0 {
+		return errors.New(findings[at].Text)
 	}
 	return nil
 }

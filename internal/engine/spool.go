@@ -6,23 +6,24 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"math"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/spill"
 )
 
 // A spool keeps batches in an unlinked file, which goes with the process.
 type spool struct {
 	dir     string
-	file    *os.File
+	file    *spill.File
 	encoder *gob.Encoder
 }
 
 // move stores a batch's rows and empties it.
 func (s *spool) move(b *change.Batch) (err error) {
 	if s.file == nil {
-		if s.file, err = os.CreateTemp(s.dir, "tailrace-*"); err == nil {
-			s.encoder, err = gob.NewEncoder(s.file), os.Remove(s.file.Name())
+		if s.file, err = spill.Create(s.dir); err == nil {
+			s.encoder = gob.NewEncoder(io.NewOffsetWriter(s.file, 0))
 		}
 	}
 	if err == nil {
@@ -40,10 +41,7 @@ func (s *spool) each(use func(*change.Batch) error) error {
 	if s.file == nil {
 		return nil
 	}
-	if _, err := s.file.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
-	for decoder := gob.NewDecoder(bufio.NewReader(s.file)); ; {
+	for decoder := gob.NewDecoder(bufio.NewReader(io.NewSectionReader(s.file, 0, math.MaxInt64))); ; {
 		var b change.Batch
 		if err := decoder.Decode(&b); errors.Is(err, io.EOF) {
 			return nil
@@ -58,6 +56,6 @@ func (s *spool) each(use func(*change.Batch) error) error {
 
 func (s *spool) close() {
 	if s.file != nil {
-		_ = s.file.Close()
+		s.file.Close()
 	}
 }

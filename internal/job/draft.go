@@ -28,6 +28,8 @@ type draft struct {
 	databaseNames                 *regexp.Regexp
 	batch, truncates, schemas     bool
 	target                        targetOptions
+	// patternSize is how much of maxPatternSize is used.
+	patternSize int
 	// seatunnel means that the job has a SeaTunnel file, and so its defaults.
 	seatunnel bool
 }
@@ -65,6 +67,7 @@ func (d *draft) warnf(format string, args ...any) {
 // finish applies the rules that span several options.
 func (d *draft) finish() {
 	source := &d.job.Source
+	d.job.Named = d.given[keyName] != nil
 	source.Endpoint = d.endpoint("source", "--from mysql://user:password@host:3306/database", &d.source)
 	d.job.Sink.Endpoint = d.endpoint("sink", "--to clickhouse://user:password@host:9000/database", &d.sink)
 	source.SchemaChanges.disabled = !d.changesEnabled

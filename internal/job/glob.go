@@ -100,7 +100,10 @@ func parseExactName(text string, size int) ([]string, error) {
 }
 
 // A columnPattern selects columns. A nil database stands for any.
-type columnPattern struct{ database, table, column glob }
+type columnPattern struct {
+	text                    string
+	database, table, column glob
+}
 
 func parseColumnPattern(text string) (columnPattern, error) {
 	parts, err := parseName(text, 3)
@@ -110,7 +113,7 @@ func parseColumnPattern(text string) (columnPattern, error) {
 	if parts[1] == nil || strings.HasPrefix(text, "!") {
 		return columnPattern{}, fmt.Errorf("%s is not a column of a table; write db.table.column or table.column, with * for any", shown(text))
 	}
-	return columnPattern{parts[0], parts[1], parts[2]}, nil
+	return columnPattern{text, parts[0], parts[1], parts[2]}, nil
 }
 
 func (p columnPattern) match(table change.TableName, column string) bool {

@@ -16,6 +16,10 @@ import (
 type Job struct {
 	// Name names the checkpoint.
 	Name string
+	// Named means that the name was given, and is not just the default.
+	Named bool
+	// Strict refuses a job that has warnings about its own text.
+	Strict bool
 	// Shard is this process's share of the tables that Source selects.
 	Shard  Shard
 	Source Source
@@ -56,6 +60,8 @@ type Source struct {
 	ExactlyOnce                   bool
 	// LockKeyless allows a momentary read lock on a busy table that has no key.
 	LockKeyless bool
+	// TrustsLogFilters means that the server's filters of its log hide nothing that the job needs.
+	TrustsLogFilters bool
 	// SpillDir is where large transactions wait; "" is the system's temporary directory.
 	SpillDir string
 	// AdmitAtStart backfills, on a restart, matching tables that the checkpoint lacks.

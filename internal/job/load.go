@@ -2,6 +2,7 @@ package job
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -67,12 +68,21 @@ func load(text string, in Input, reader *hoconReader) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.env = d.env.under(variables)
+	lookUp, substituted := d.env.under(variables), 0
+	d.env = func(name string) (string, bool) {
+		text, found := lookUp(name)
+		if substituted += len(text); substituted > maxResolvedBytes {
+			return "", found
+		}
+		return text, found
+	}
 	d.given.overlay(in.flagSettings())
 	for _, assignment := range in.Set {
 		d.given.assign(assignment, &d.errs)
 	}
-	d.applyOptions()
+	if d.applyOptions(); substituted > maxResolvedBytes {
+		return nil, fmt.Errorf("variables add more than %d MiB to the job; use fewer of them", maxResolvedBytes>>20)
+	}
 	d.finish()
 	if len(d.errs) > 0 {
 		return nil, errors.New(d.job.Redact(d.errs.Error()))

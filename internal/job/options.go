@@ -101,11 +101,11 @@ var tableOptions = []option{{
 }, {
 	key: keyTablePattern, aliases: []string{"source.table_pattern"},
 	help:    "Selects the tables whose whole `db.table` matches. Can't be given with `tables`.",
-	binding: parsed("regexp", parseWholePattern, func(d *draft) **regexp.Regexp { return &d.tablePattern }),
+	binding: patterned(func(d *draft) **regexp.Regexp { return &d.tablePattern }),
 }, {
 	key:     keyDatabasePattern,
 	help:    "Narrows the selection to databases whose whole name matches. Alone, it selects all their tables.",
-	binding: parsed("regexp", parseWholePattern, func(d *draft) **regexp.Regexp { return &d.databasePattern }),
+	binding: patterned(func(d *draft) **regexp.Regexp { return &d.databasePattern }),
 }, {
 	key:     keyDatabaseNames,
 	help:    "Does the same with a list of names or patterns.",
@@ -138,6 +138,11 @@ var readOptions = []option{{
 	key: "source.snapshot.lock-keyless-tables", fallback: "false",
 	help:    "Allows a momentary `LOCK TABLES ... READ` on a table that has no key and is too busy to snapshot without it.",
 	binding: boolean(func(d *draft) *bool { return &d.job.Source.LockKeyless }),
+}, {
+	key: "source.trust-binlog-filters", fallback: "false",
+	help: "Vouches that the source's `binlog-do-db` or `binlog-ignore-db` hides no change to the job's tables, " +
+		"which otherwise keeps the job from being healthy. See [what the binlog doesn't show](guarantees.md#what-the-binlog-doesnt-show).",
+	binding: boolean(func(d *draft) *bool { return &d.job.Source.TrustsLogFilters }),
 }, {
 	key: "source.connect.timeout.ms", fallback: "30000",
 	help:    "How long connecting may take. A bare number is milliseconds.",

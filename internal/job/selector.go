@@ -2,9 +2,7 @@ package job
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
-	"regexp/syntax"
 	"slices"
 	"strings"
 
@@ -41,49 +39,19 @@ func parseTableEntry(text string) (tableEntry, error) {
 	return tableEntry{text, excludes, parts[0], parts[1]}, nil
 }
 
-// The wrappers that make a pattern match only whole names.
-const (
-	wholePrefix     = `^(?:`
-	wholeSuffix     = `)$`
-	foldCasePrefix  = `(?i)`
-	patternExamples = `write a Go (RE2) regular expression, as in 'shop\.order_\d+'; it has no look-around or back-references`
-)
-
-func parseWholePattern(text string) (*regexp.Regexp, error) {
-	if text == "" {
-		return nil, errors.New("the pattern is empty; " + patternExamples)
-	}
-	// Alone first, or "a)|(b" would escape the wrapper; folded, so that FoldCase can't fail.
-	var re *regexp.Regexp
-	for _, form := range []string{text, foldCasePrefix + wholePrefix + text + wholeSuffix, wholePrefix + text + wholeSuffix} {
-		var err error
-		if re, err = regexp.Compile(form); err != nil {
-			cause := "it is not valid"
-			var syntaxErr *syntax.Error
-			if errors.As(err, &syntaxErr) {
-				cause = syntaxErr.Code.String()
-			}
-			return nil, fmt.Errorf("%s is not a regular expression (%s); %s", shown(text), cause, patternExamples)
-		}
-	}
-	return re, nil
-}
-
 func (d *draft) setDatabaseNames(a argument) error {
 	var names []string
 	err := a.each(func(name string) error {
 		names = append(names, name)
-		_, err := parseWholePattern(name)
-		return err
+		if name == "" {
+			return errors.New("the pattern is empty; " + patternExamples)
+		}
+		return d.vetPattern(name)
 	})
 	if err == nil && names != nil {
-		d.databaseNames, err = parseWholePattern(strings.Join(names, "|"))
+		d.databaseNames, err = compileWhole(strings.Join(names, "|"))
 	}
 	return err
-}
-
-func patternText(re *regexp.Regexp) string {
-	return unwrap(strings.TrimPrefix(re.String(), foldCasePrefix), wholePrefix, wholeSuffix)
 }
 
 // Match reports whether the job takes a table. It never takes the server's own

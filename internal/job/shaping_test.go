@@ -70,7 +70,9 @@ func TestSinkOptions(t *testing.T) {
     - {table: "*", order-by: [id], column-types: {a: String, b: UInt8}}
     - {table: shop.a*, partition-by: toYYYYMM(day), column-types: {A: "Decimal(9, 2)"}}
 `, Input{}).Sink
-	equal(t, []any{sink.PrimaryKey, sink.SchemaSaveMode, sink.DropData, sink.CustomSQLFor(table("shop.a")), sink.BinaryEncoding},
+	statement, err := sink.CustomSQLFor(table("shop.a"))
+	equal(t, err, nil)
+	equal(t, []any{sink.PrimaryKey, sink.SchemaSaveMode, sink.DropData, statement, sink.BinaryEncoding},
 		[]any{[]string(nil), RecreateSchema, true, "TRUNCATE a", "hex"})
 	equal(t, sink.Table(table("shop.ab")), TableOptions{[]string{"id"}, "toYYYYMM(day)", map[string]string{"A": "Decimal(9, 2)", "b": "UInt8"}})
 	equal(t, sink.Table(table("crm.ab")), TableOptions{[]string{"id"}, "", map[string]string{"a": "String", "b": "UInt8"}})

@@ -79,10 +79,6 @@ var dataSaveModes = []string{"ERROR_WHEN_DATA_EXISTS", "APPEND_DATA", "DROP_DATA
 
 func (m DataSaveMode) String() string { return dataSaveModes[m] }
 
-// CustomSQLFor returns CustomSQL with the placeholders filled in, as plain text,
-// from a table's name after the transforms.
-func (s Sink) CustomSQLFor(source change.TableName) string { return template(s.CustomSQL).fill(source) }
-
 // AsText reports whether a column of a source table is to be stored as text.
 func (s Sink) AsText(table change.TableName, column string) bool {
 	return slices.ContainsFunc(s.textColumns, func(p columnPattern) bool { return p.match(table, column) })
@@ -101,8 +97,29 @@ type TableOptions struct {
 
 // A tableRule is one entry of sink.tables. A nil database stands for any.
 type tableRule struct {
+	text            string
 	database, table glob
 	TableOptions
+}
+
+func (r *tableRule) matches(name change.TableName) bool {
+	return r.table.match(name.Table, false) && (r.database == nil || r.database.match(name.Database, false))
+}
+
+// Unmatched returns the entries of sink.tables and sink.columns-as-text that are for none of these tables.
+func (s Sink) Unmatched(tables []change.TableName) (entries []string) {
+	check := func(key string, rule tableRule) {
+		if !slices.ContainsFunc(tables, rule.matches) {
+			entries = append(entries, key+": "+rule.text)
+		}
+	}
+	for _, rule := range s.tables {
+		check(keySinkTables, rule)
+	}
+	for _, p := range s.textColumns {
+		check("sink.columns-as-text", tableRule{text: p.text, database: p.database, table: p.table})
+	}
+	return entries
 }
 
 // Table returns the options for a table, by its name at the source. Every
@@ -110,7 +127,7 @@ type tableRule struct {
 func (s Sink) Table(source change.TableName) TableOptions {
 	var o TableOptions
 	for _, rule := range s.tables {
-		if !rule.table.match(source.Table, false) || rule.database != nil && !rule.database.match(source.Database, false) {
+		if !rule.matches(source) {
 			continue
 		}
 		if rule.OrderBy != nil {
@@ -144,7 +161,7 @@ func (d *draft) setTableRules(a argument) error {
 		}
 		o.finish()
 		if parts, err := parseName(name, 2); err == nil {
-			rule.database, rule.table = parts[0], parts[1]
+			rule.text, rule.database, rule.table = name, parts[0], parts[1]
 			d.job.Sink.tables = append(d.job.Sink.tables, rule)
 		} else if name != "" {
 			errs.add(item.at, "table", err)
@@ -237,14 +254,6 @@ var targetOptionRows = []option{{
 	binding: parsed("boolean", parseNegated, func(d *draft) *bool { return &d.job.Sink.Quiet }),
 }}
 
-func parseCustomSQL(text string) (string, error) {
-	t, err := parseTemplate(text)
-	if text == "" {
-		err = errors.New("the statement is empty; give one")
-	}
-	return string(t), err
-}
-
 func parseNegated(text string) (bool, error) {
 	on, err := parseBool(text)
 	return !on, err
@@ -255,9 +264,7 @@ func (d *draft) checkSink() {
 	sink := &d.job.Sink
 	sink.DropData = sink.DataSaveMode == DropExistingData || sink.SchemaSaveMode == RecreateSchema
 	sink.TakeOver = sink.DataSaveMode == AppendData && d.given[keyDataSaveMode] != nil
-	if sink.Cluster != "" {
-		d.warnf("sink.cluster has not been tested against running replicas; check the copy on each with tailrace verify")
-	}
+
 	const custom = "CUSTOM_PROCESSING"
 	if d.onlyWith(sink.DataSaveMode == CustomProcessing, keyDataSaveMode, custom, keyCustomSQL) {
 		d.needs(keyDataSaveMode, custom, keyCustomSQL)

@@ -81,8 +81,8 @@ func (k transformKind) longForm(f field) *value {
 // addTransform adds a step for the outer options, and one for each table that has its own.
 // The outer step comes first, so that it doesn't take a table that one of the others has renamed.
 func (d *draft) addTransform(kind transformKind, o *object) {
-	read := func(o *object, applies func(change.TableName) bool) change.Transform {
-		t := change.Transform{Origin: o.at.String(), Applies: applies}
+	read := func(o *object, patterns []change.Pattern, applies func(change.TableName) bool) change.Transform {
+		t := change.Transform{Origin: o.at.String(), Applies: applies, Patterns: patterns}
 		kind.read(o, &t)
 		o.finish()
 		return t
@@ -91,8 +91,11 @@ func (d *draft) addTransform(kind transformKind, o *object) {
 		o.unknown(f)
 	}
 	var pattern *regexp.Regexp
+	var parts []change.Pattern
 	o.use(keyTableMatch, func(text string) (err error) {
-		pattern, err = parseWholePattern(text)
+		if pattern, err = d.wholePattern(text); err == nil {
+			parts = alternatives(pattern)
+		}
 		return err
 	})
 	var paths []string
@@ -103,10 +106,11 @@ func (d *draft) addTransform(kind transformKind, o *object) {
 			o.errs.addf(entry.at, "table_path: write db.table, and give each table once")
 		}
 		paths = append(paths, path)
-		own = append(own, read(entry, func(name change.TableName) bool { return name.String() == path }))
+		exact := change.Pattern{Text: path, Matches: func(name string) bool { return name == path }}
+		own = append(own, read(entry, []change.Pattern{exact}, func(name change.TableName) bool { return exact.Matches(name.String()) }))
 	}
 	if len(own) == 0 || len(o.fields) > 0 || kind.name == "RowKindExtractor" {
-		d.job.Transforms = append(d.job.Transforms, read(o, func(name change.TableName) bool {
+		d.job.Transforms = append(d.job.Transforms, read(o, parts, func(name change.TableName) bool {
 			return (pattern == nil || pattern.MatchString(name.String())) && !slices.Contains(paths, name.String())
 		}))
 	}
@@ -145,10 +149,12 @@ func readRenaming(o *object, ofColumns bool) *change.Renaming {
 		if !isRegex {
 			from = "^" + regexp.QuoteMeta(from) + "$"
 		}
-		pattern, err := regexp.Compile(from)
-		if err != nil {
-			o.errs.addf(rule.at, "replace_from: %s is not a regular expression; %s", shown(from), patternExamples)
+		var pattern *regexp.Regexp
+		err := o.d.vetPattern(from)
+		if err == nil {
+			pattern, err = regexp.Compile(from)
 		}
+		o.errs.add(rule.at, "replace_from", err)
 		r.Replacements = append(r.Replacements, change.Replacement{From: pattern, To: rule.text("replace_to")})
 		rule.finish()
 	}

@@ -26,13 +26,16 @@ const (
 type yamlReader struct {
 	start   place
 	anchors map[string]anchor
-	count   int // values so far, with aliases expanded
+	total   extent // so far, with aliases expanded
 }
 
 type anchor struct {
 	value *value
-	count int
+	extent
 }
+
+// An extent counts values, and the bytes of their text.
+type extent struct{ values, bytes int }
 
 // parseYAML reads one YAML document. Places carry lines if start has one.
 func parseYAML(text string, start place) (root *value, err error) {
@@ -149,7 +152,10 @@ func (r *yamlReader) read(node ast.Node, depth int) (*value, error) {
 	if depth > maxDepth {
 		return nil, tooDeep(at)
 	}
-	r.count++
+	r.total.values++
+	if _, isScalar := node.(ast.ScalarNode); isScalar {
+		r.total.bytes += len(node.GetToken().Value)
+	}
 	switch n := node.(type) {
 	case *ast.MappingNode:
 		return r.readMap(n.Values, at, depth)
@@ -182,6 +188,7 @@ func (r *yamlReader) read(node ast.Node, depth int) (*value, error) {
 		}
 		return null, nil
 	case *ast.LiteralNode:
+		r.total.bytes += len(n.Value.Value)
 		return scalar(n.Value.Value, at), nil
 	case *ast.StringNode:
 		return scalar(n.Value, at), nil
@@ -191,7 +198,7 @@ func (r *yamlReader) read(node ast.Node, depth int) (*value, error) {
 }
 
 func (r *yamlReader) readAnchor(n *ast.AnchorNode, at place, depth int) (*value, error) {
-	before := r.count
+	before := r.total
 	v, err := r.read(n.Value, depth+1)
 	if err != nil {
 		return nil, err
@@ -199,7 +206,7 @@ func (r *yamlReader) readAnchor(n *ast.AnchorNode, at place, depth int) (*value,
 	if v.kind == nullValue {
 		return nil, problemAt(at, "YAML reads a leading & as an anchor; put the value in quotes")
 	}
-	r.anchors[n.Name.GetToken().Value] = anchor{v, r.count - before}
+	r.anchors[n.Name.GetToken().Value] = anchor{v, extent{r.total.values - before.values, r.total.bytes - before.bytes}}
 	return v, nil
 }
 
@@ -208,8 +215,9 @@ func (r *yamlReader) readAlias(n *ast.AliasNode, at place) (*value, error) {
 	if !ok {
 		return nil, problemAt(at, "YAML reads a leading * as an alias, and no anchor has that name; put the value in quotes, as in \"*.orders\"")
 	}
-	if r.count += target.count; r.count > maxValues {
-		return nil, problemAt(at, "aliases expand to more than %d values; use fewer aliases", maxValues)
+	r.total = extent{r.total.values + target.values, r.total.bytes + target.bytes}
+	if r.total.values > maxValues || r.total.bytes > maxFileBytes {
+		return nil, problemAt(at, "aliases expand to more than %d values or %d MiB; use fewer aliases", maxValues, maxFileBytes>>20)
 	}
 	return target.value, nil
 }

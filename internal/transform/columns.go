@@ -38,20 +38,38 @@ func noColumn(name string) error {
 	return fmt.Errorf("it names the column %s, which the table doesn't have; correct it, or narrow the step with table_match_regex", name)
 }
 
-// exclude removes a name's column, and any other that has since taken the name.
+// exclude removes every column that bears one of the names, or ever has.
 func (b binder) exclude(names []string) error {
 	var excluded []int
 	for _, name := range names {
-		if at, dropped := b.find(name); at >= 0 {
-			excluded = append(excluded, b.view[at].ID)
-		} else if !dropped {
+		_, dropped := b.find(name)
+		key, ids := strings.ToLower(name), b.bearers(name)
+		if len(ids) == 0 && !dropped && b.excluded[key] == nil { // a step of its own and an inherited one may both name it
 			return noColumn(name)
 		}
+		if excluded = append(excluded, ids...); len(ids) > 0 {
+			b.excluded[key] = append(b.excluded[key], ids...)
+		}
 	}
-	b.view = slices.DeleteFunc(b.view, func(c viewColumn) bool {
-		return slices.Contains(excluded, c.ID) || slices.ContainsFunc(names, func(name string) bool { return change.SameColumnName(c.Name, name) })
-	})
+	b.view = slices.DeleteFunc(b.view, func(c viewColumn) bool { return slices.Contains(excluded, c.ID) })
 	return nil
+}
+
+// bearers returns the columns in the view that have a name, or had it while it was excluded, under whichever transforms.
+func (b binder) bearers(name string) (ids []int) {
+	key := strings.ToLower(name)
+	earlier := slices.Clone(b.last.Excluded[key])
+	for binding, id := range b.last.Bindings {
+		if _, bound, _ := strings.Cut(binding, ":"); bound == key && !b.last.Holds(id) {
+			earlier = append(earlier, id)
+		}
+	}
+	for _, c := range b.view {
+		if change.SameColumnName(c.Name, name) || c.ID > 0 && slices.Contains(earlier, c.ID) {
+			ids = append(ids, c.ID)
+		}
+	}
+	return ids
 }
 
 // choose keeps the columns From, as To where that is given. An empty From stands for all.

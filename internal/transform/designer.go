@@ -46,6 +46,7 @@ func (d *Designer) Follow(layout *change.Layout, before *change.Schema, c *chang
 	if err != nil {
 		return nil, "", err
 	}
+	layout = d.Recipe.renamed(layout, was, c)
 	plan, err := d.Recipe.Plan(c.To, c.Schema, layout)
 	if err != nil {
 		return nil, "", err
@@ -107,6 +108,9 @@ func (d *Designer) shaper(plan *Plan, layout *change.Layout) *Shaper {
 // finish records the plan in a layout. A field that was there before stays a boolean while its type does.
 func (d *Designer) finish(plan *Plan, layout, before *change.Layout) error {
 	layout.Recipe, layout.Bindings, layout.AppendOnly = plan.fingerprint, plan.bindings, plan.AppendOnly
+	if layout.Lineage, layout.Excluded = plan.last.Lineage, plan.excluded; len(plan.excluded) == 0 {
+		layout.Excluded = nil
+	}
 	if layout.History = plan.AppendOnly || plan.Omits(change.Delete); len(plan.bindings) == 0 {
 		layout.Bindings = nil
 	}

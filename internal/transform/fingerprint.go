@@ -34,6 +34,9 @@ type (
 	}
 )
 
+// Fingerprint is that of all steps, whichever tables they are for.
+func (r Recipe) Fingerprint() string { return r.fingerprint(r.steps) }
+
 // fingerprint changes whenever the steps would give other rows.
 func (r Recipe) fingerprint(steps []step) string {
 	if len(steps) == 0 {

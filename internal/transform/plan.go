@@ -1,6 +1,7 @@
 package transform
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -36,6 +37,9 @@ type Plan struct {
 
 	// earlier and bindings hold the column that each name in each step has meant and means.
 	earlier, bindings map[string]int
+	// last is the table's layout so far, and excluded what its next holds as Layout.Excluded.
+	last     *change.Layout
+	excluded map[string][]int
 	// judged holds the IDs of the columns that a WHERE reads.
 	judged []int
 }
@@ -49,9 +53,11 @@ type viewColumn struct {
 // layout, which may be nil, so that a rename at the source can't let an
 // excluded column through, nor lose a chosen one.
 func (r Recipe) Plan(name change.TableName, schema *change.Schema, layout *change.Layout) (*Plan, error) {
-	steps, _ := r.stepsFor(name)
-	p := &Plan{source: schema, fingerprint: r.fingerprint(steps), omitted: map[change.Op]bool{}, bindings: map[string]int{}}
-	if layout != nil && layout.Recipe == p.fingerprint {
+	layout = cmp.Or(layout, &change.Layout{})
+	steps, _ := r.stepsFor(name, layout.Lineage)
+	p := &Plan{source: schema, fingerprint: r.fingerprint(steps), omitted: map[change.Op]bool{}, bindings: map[string]int{},
+		last: layout, excluded: map[string][]int{}}
+	if layout.Recipe == p.fingerprint {
 		p.earlier = layout.Bindings
 	}
 	for i, c := range schema.Columns {
@@ -71,6 +77,10 @@ func (r Recipe) Plan(name change.TableName, schema *change.Schema, layout *chang
 	appends := slices.ContainsFunc(steps, func(s step) bool { return s.RowKindExtractor != nil })
 	for i, s := range steps {
 		if err := errors.Join(p.add(binder{p, i}, s, r, appends), p.checkNames()); err != nil {
+			if !s.applies(s.table) {
+				return nil, fmt.Errorf("it may hold what the job leaves out of %v, so it takes the transform at %s: %w; "+
+					"or else leave this table out of source.tables, or list its columns in a filter's include_fields", layout.Lineage, s.Origin, err)
+			}
 			return nil, fmt.Errorf("the transform at %s: %w", s.Origin, err)
 		}
 	}

@@ -3,6 +3,7 @@ package transform
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,15 +47,23 @@ func (r Recipe) ForChangelog() Recipe {
 	return r
 }
 
+func (s *step) applies(name change.TableName) bool { return s.Applies == nil || s.Applies(name) }
+
+// renamed is a table's name after the step.
+func (s *step) renamed(name change.TableName) change.TableName {
+	if s.TableRename == nil {
+		return name
+	}
+	return change.TableName{Database: inCase(s.TableRename, name.Database), Table: rename(s.TableRename, name.Table)}
+}
+
 // stepsFor returns the steps that apply to a source table, and its name after them.
-func (r Recipe) stepsFor(name change.TableName) (steps []step, renamed change.TableName) {
-	for _, s := range r.steps {
-		if s.Applies != nil && !s.Applies(name) {
-			continue
-		}
-		s.table = name
-		if steps = append(steps, s); s.TableRename != nil {
-			name = change.TableName{Database: inCase(s.TableRename, name.Database), Table: rename(s.TableRename, name.Table)}
+func (r Recipe) stepsFor(name change.TableName, lineage []change.TableName) (steps []step, renamed change.TableName) {
+	inherited := r.inherited(name, lineage)
+	for i, s := range r.steps {
+		if s.applies(name) || slices.Contains(inherited, i) {
+			s.table = name
+			steps, name = append(steps, s), s.renamed(name)
 		}
 	}
 	return steps, name
@@ -62,7 +71,7 @@ func (r Recipe) stepsFor(name change.TableName) (steps []step, renamed change.Ta
 
 // Name is a source table's name after the transforms.
 func (r Recipe) Name(source change.TableName) change.TableName {
-	_, renamed := r.stepsFor(source)
+	_, renamed := r.stepsFor(source, nil)
 	return renamed
 }
 

@@ -108,6 +108,32 @@ func (s *Shaper) Outdated(table change.TableName, schema *change.Schema, layout 
 			return "columns-as-text changed for its column " + f.Name
 		}
 	}
+	if column := s.unmirrored(schema, layout); column != "" {
+		return "a change to its column " + column + " was filtered out, and schema-changes now allows it"
+	}
+	return ""
+}
+
+// unmirrored names a column that differs in the copy in a way that the filter no longer asks for, or returns "".
+func (s *Shaper) unmirrored(schema *change.Schema, layout *change.Layout) string {
+	if retained := layout.Retained(); len(retained) > 0 && s.Allows(change.DropColumn) {
+		return retained[0].Name
+	}
+	fields := map[int]*change.Field{}
+	for i := range layout.Fields {
+		fields[layout.Fields[i].ColumnID] = &layout.Fields[i]
+	}
+	for _, c := range schema.Columns {
+		switch f := fields[c.ID]; {
+		case f == nil && s.Allows(change.AddColumn):
+			return c.Name
+		case f == nil || !s.Allows(change.ChangeColumn): // a CHANGE may redefine a column too
+		case !change.SameColumnName(f.Name, c.Name):
+			return c.Name
+		case s.Allows(change.ModifyColumn) && f.AsText == "" && (!f.Type.Equal(&c.Type) || c.Nullable && !f.Nullable && !layout.InKey(f.ID)):
+			return c.Name
+		}
+	}
 	return ""
 }
 

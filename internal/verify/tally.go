@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"hash/maphash"
 	"io"
-	"os"
 	"sync"
+
+	"github.com/tailrace-cdc/tailrace/internal/spill"
 )
 
 const (
@@ -29,7 +30,7 @@ type tally struct {
 	entries map[string]balance
 	bytes   int
 	seed    maphash.Seed
-	files   []*os.File
+	files   []*spill.File
 	writers []*bufio.Writer
 }
 
@@ -67,9 +68,9 @@ func (t *tally) merge(identity []byte, b balance) error {
 
 func (t *tally) spill() (err error) {
 	for len(t.files) < buckets && err == nil {
-		var file *os.File
-		if file, err = os.CreateTemp(t.dir, "tailrace-*"); err == nil {
-			t.files, t.writers, err = append(t.files, file), append(t.writers, bufio.NewWriter(file)), os.Remove(file.Name())
+		var file *spill.File
+		if file, err = spill.Create(t.dir); err == nil {
+			t.files, t.writers = append(t.files, file), append(t.writers, bufio.NewWriter(io.NewOffsetWriter(file, 0)))
 		}
 	}
 	var record []byte
@@ -119,7 +120,7 @@ func (t *tally) each(use func(identity string, surplus int64) error) error {
 	return err
 }
 
-func (t *tally) load(file *os.File) error {
+func (t *tally) load(file *spill.File) error {
 	in := bufio.NewReader(io.NewSectionReader(file, 0, 1<<62))
 	var head [4 + 8 + 8]byte
 	for {
@@ -141,6 +142,6 @@ func (t *tally) load(file *os.File) error {
 
 func (t *tally) close() {
 	for _, file := range t.files {
-		_ = file.Close()
+		file.Close()
 	}
 }

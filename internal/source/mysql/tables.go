@@ -45,14 +45,13 @@ func (s *Source) tables(ctx context.Context, wanted func(change.TableName) bool)
 	return names, err
 }
 
-// Unmatched implements change.Source.
-func (s *Source) Unmatched(ctx context.Context, tables []change.TableName) ([]string, error) {
-	if len(s.selector.Unmatched(tables)) == 0 {
-		return nil, nil
-	}
-	others, err := s.tables(ctx, s.LeavesToOthers)
-	return s.selector.Unmatched(append(others, tables...)), err
+// TablesOfOthers implements change.Source.
+func (s *Source) TablesOfOthers(ctx context.Context) ([]change.TableName, error) {
+	return s.tables(ctx, s.LeavesToOthers)
 }
+
+// Unmatched implements change.Source.
+func (s *Source) Unmatched(tables []change.TableName) []string { return s.selector.Unmatched(tables) }
 
 // Canonical implements change.Source. A server that ignores case gets lower case.
 func (s *Source) Canonical(name change.TableName) change.TableName {

@@ -6,7 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+
+	"github.com/tailrace-cdc/tailrace/internal/spill"
 )
 
 // The kinds of record in a spool.
@@ -36,7 +37,7 @@ const (
 // A spool is a list of records, whose start is on disk if it is long.
 type spool struct {
 	dir    string
-	file   *os.File
+	file   *spill.File
 	onDisk int64
 	tail   []byte
 }
@@ -59,11 +60,7 @@ func (s *spool) add(kind byte, prefix, body []byte) error {
 // spill moves all records to disk.
 func (s *spool) spill() (err error) {
 	if s.file == nil {
-		if s.file, err = os.CreateTemp(s.dir, "tailrace-*"); err != nil {
-			return spillError(err)
-		}
-		// Unlinked, the file goes with the process, however that ends.
-		if err := os.Remove(s.file.Name()); err != nil {
+		if s.file, err = spill.Create(s.dir); err != nil {
 			return spillError(err)
 		}
 	}
@@ -120,7 +117,7 @@ func (s *spool) truncate(size int64) {
 
 func (s *spool) reset() {
 	if s.file != nil {
-		_ = s.file.Close()
+		s.file.Close()
 	}
 	s.file, s.onDisk, s.tail = nil, 0, s.tail[:0]
 }

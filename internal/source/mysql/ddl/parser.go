@@ -37,6 +37,8 @@ func (p *parser) unexpected(wanted string) {
 		p.fail(errors.New(t.text))
 	case endToken:
 		p.fail(fmt.Errorf("expected %s, found the end", wanted))
+	case stringToken, bytesToken, numberToken: // it may be the value of a column that the job leaves out
+		p.fail(fmt.Errorf("expected %s, found a value", wanted))
 	default:
 		p.fail(fmt.Errorf("expected %s, found %q", wanted, abbreviate(t.text)))
 	}

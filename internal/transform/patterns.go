@@ -1,0 +1,42 @@
+package transform
+
+import (
+	"fmt"
+
+	"github.com/tailrace-cdc/tailrace/internal/change"
+)
+
+// CheckPatterns has a finding for each pattern that chooses none of the tables. One that lacks
+// only its database is fatal, as what its step should leave out would otherwise be copied.
+func (r Recipe) CheckPatterns(tables []change.TableName) (findings []change.Finding) {
+	names := append([]change.TableName{}, tables...)
+	for i := range r.steps {
+		s := &r.steps[i]
+		for _, pattern := range s.Patterns {
+			if finding, matched := checkPattern(s.Origin, pattern, names); !matched {
+				findings = append(findings, finding)
+			}
+		}
+		for at, name := range names {
+			if s.TableRename != nil && s.applies(name) {
+				names[at] = s.renamed(name)
+			}
+		}
+	}
+	return findings
+}
+
+func checkPattern(origin string, pattern change.Pattern, names []change.TableName) (finding change.Finding, matched bool) {
+	finding = change.Finding{OfText: true, Text: fmt.Sprintf("the transform at %s: '%s' matches none of the job's tables, so the step does nothing for it; "+
+		"write it to match the whole of database.table, in the same case, and as the steps before it name the table", origin, pattern.Text)}
+	for _, name := range names {
+		if pattern.Matches(name.String()) {
+			return change.Finding{}, true
+		}
+		if !finding.Fatal && pattern.Matches(name.Table) {
+			finding.Fatal, finding.Text = true, fmt.Sprintf("the transform at %s: '%s' lacks the database, so it doesn't match %s; "+
+				`a pattern matches the whole of database.table, so write '%s\.%s'`, origin, pattern.Text, name, name.Database, pattern.Text)
+		}
+	}
+	return finding, false
+}
