@@ -2,6 +2,7 @@ package backfill
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -144,7 +145,9 @@ func (r *Registry) takeIn(t *Table, plain *change.Layout) error {
 	if err != nil {
 		return err
 	}
-	if v.replace {
+	if v.displaces != nil {
+		r.displace(t, v.displaces)
+	} else if v.replace {
 		t.Copy = &change.Copy{Name: fresh.Name}
 	}
 	if v.Exists && !v.replace {
@@ -153,11 +156,22 @@ func (r *Registry) takeIn(t *Table, plain *change.Layout) error {
 		t.Copy = nil
 		return err
 	}
-	if statement != "" {
+	if r.own(t); statement != "" {
 		r.plan(t, change.Run, t.Destination(), nil)
 		r.Steps[len(r.Steps)-1].SQL = statement
 	}
 	return nil
+}
+
+// displace gives a table the name of a copy that the job no longer updates. Its rows are set aside when the new copy is whole.
+func (r *Registry) displace(t, former *Table) {
+	if r.rules.Changelog {
+		r.plan(former, change.Drop, former.Copy, nil)
+	} else {
+		t.Copy, t.Precious = &change.Copy{ID: former.Copy.ID, Name: former.Copy.Name}, true
+	}
+	former.Copy = nil
+	r.Forget(former, former.Reason)
 }
 
 // planTable plans a table of the job's own: the copy, or a shadow if there is one already.
@@ -175,6 +189,9 @@ func (r *Registry) planTable(t *Table, fresh *change.Copy, plain *change.Layout)
 		fresh.Name, like, t.Copy = t.Copy.Name, t.Copy, fresh
 	default:
 		fresh.Name = change.TableName{Database: t.Copy.Name.Database, Table: change.BookkeepingPrefix + "_shadow_" + fresh.ID}
+		if err := r.vetCopy(t); err != nil {
+			return err
+		}
 		if old := t.Copy.Layout; old != nil && old.SameTable(fresh.Layout) && r.rules.Sink.CanAlter(old, fresh.Layout) && !r.reframed(t.Name, t.Copy) {
 			like = t.Copy
 		}
@@ -185,6 +202,19 @@ func (r *Registry) planTable(t *Table, fresh *change.Copy, plain *change.Layout)
 	return nil
 }
 
+// vetCopy forgets the layout of a copy that no longer has it, so that its successor is neither made like it nor takes values from it.
+func (r *Registry) vetCopy(t *Table) error {
+	if t.Copy.Layout == nil || slices.ContainsFunc(r.Steps, func(s Step) bool { return s.TableID == t.ID && s.Copy.ID == t.Copy.ID }) {
+		return nil
+	}
+	occupant, err := r.rules.Sink.Inspect(t.Copy.Name, t.Copy.Layout)
+	if occupant.Misfit != "" {
+		r.rules.Log.Warn("the old copy is not as the job would make it, so the new one is made afresh", "table", t.Name.String(), "reason", occupant.Misfit)
+		t.Copy = &change.Copy{ID: t.Copy.ID, Name: t.Copy.Name}
+	}
+	return err
+}
+
 // reframed reports whether today's options would shape a copy otherwise.
 func (r *Registry) reframed(source change.TableName, c *change.Copy) bool {
 	return r.rules.Framer != nil && r.rules.Framer.Outdated(source, c)
@@ -193,17 +223,30 @@ func (r *Registry) reframed(source change.TableName, c *change.Copy) bool {
 const keepApart = "leave one of them out of source.tables, give one another name with a TableRename transform " +
 	"(a Kafka topic keeps only ASCII letters, digits, . and -), or leave the database out of sink.url so that each keeps its own"
 
-func collision(target change.TableName, owner *Table) error {
+func (r *Registry) collision(target change.TableName, owner *Table) error {
+	if r.isRetired(owner) {
+		return fmt.Errorf("it would land on %s in the sink, which holds the rows of %s from when the job copied that; "+
+			"drop or rename it there, and start the job again", target, owner.Name)
+	}
 	return fmt.Errorf("it would land on %s in the sink, which is the copy of %s; "+keepApart, target, owner.Name)
+}
+
+// isRetired reports whether all that the job has of a table is a copy from when it was selected.
+func (r *Registry) isRetired(t *Table) bool { return t.State == Absent && !r.rules.Selects(t.Name) }
+
+// own must follow each time that a table's copy takes a name.
+func (r *Registry) own(t *Table) {
+	if t.Copy != nil {
+		r.owners[r.rules.Sink.Fold(t.Copy.Name)] = t
+	}
 }
 
 func (r *Registry) ownerOf(target change.TableName) *Table {
 	folded := r.rules.Sink.Fold(target)
-	for _, t := range r.byName {
-		if t.Copy != nil && r.rules.Sink.Fold(t.Copy.Name) == folded {
-			return t
-		}
+	if t := r.owners[folded]; t != nil && r.Holds(t) && t.Copy != nil && r.rules.Sink.Fold(t.Copy.Name) == folded {
+		return t
 	}
+	delete(r.owners, folded)
 	return nil
 }
 
@@ -260,6 +303,7 @@ func (r *Registry) Finish(t *Table) {
 
 	displaced := &change.Copy{ID: old.ID, Name: shadow.Name}
 	if old.ID == "" || whole && !t.Precious && !wasTrail {
+		r.Steps[len(r.Steps)-1].Discards = true
 		r.plan(t, change.Drop, displaced, nil)
 		return
 	}
@@ -293,6 +337,9 @@ func carriedFields(old, next *change.Layout) (carried, whole bool) {
 func (r *Registry) Forget(t *Table, reason string) {
 	r.dropShadow(t)
 	r.setState(t, Absent, reason)
+	if len(r.owners) > 2*len(r.byName) { // tables may come and go without end
+		maps.DeleteFunc(r.owners, func(_ change.TableName, owner *Table) bool { return !r.Holds(owner) })
+	}
 	if t.Copy != nil && t.Copy.ID == "" {
 		t.Copy = nil
 	}

@@ -37,15 +37,38 @@ type verdict struct {
 	change.Occupant
 	replace bool
 	fitting change.Fitting
+	// displaces is the table whose old copy, of the job's own making, has the name.
+	displaces *Table
+}
+
+// Contested is the error for a table that another job, which runs, writes to.
+func Contested(name change.TableName, writer string) error {
+	return fmt.Errorf("the running job %q writes to %s in the sink, and a table has one writer; "+
+		"stop that job first, or choose another database in sink.url or another name in sink.table", writer, name)
+}
+
+// vetWriter refuses to take a table from a job that runs.
+func (r *Registry) vetWriter(name change.TableName, stamp string) error {
+	modes := r.rules.SaveModes
+	if r.rules.RunningWriter == nil || !r.rules.Changelog && (stamp == "" || !modes.DropData && !modes.TakeOver) {
+		return nil
+	}
+	writer, err := r.rules.RunningWriter(name, stamp)
+	if err == nil && writer != "" {
+		return Contested(name, writer)
+	}
+	return err
 }
 
 // vetTarget refuses a name that is not the job's to write.
 func (r *Registry) vetTarget(name change.TableName, plain *change.Layout) (v verdict, err error) {
 	owner := r.ownerOf(name)
-	if owner != nil && (r.rules.Selects(owner.Name) || owner.State != Absent || !owner.Copy.Adopted()) {
-		return v, collision(name, owner)
-	}
-	if owner == nil && r.vacated(name) {
+	switch {
+	case owner != nil && !r.isRetired(owner):
+		return v, r.collision(name, owner)
+	case owner != nil && !owner.Copy.Adopted():
+		return verdict{displaces: owner}, nil
+	case owner == nil && r.vacated(name):
 		return v, nil
 	}
 	modes := r.rules.SaveModes
@@ -58,12 +81,20 @@ func (r *Registry) vetTarget(name change.TableName, plain *change.Layout) (v ver
 	}()
 	theirs := v.Stamp == "" || (&change.Copy{ID: v.Stamp}).Adopted()
 	const exists, rebuild = "the sink already has a table %s, and ", "set sink.data_save_mode = DROP_DATA to replace it"
+	if err == nil && r.rules.Others.Stamped != nil && r.rules.Others.Stamped(v.Stamp) {
+		return v, fmt.Errorf(exists+"another shard copies a table to it; if that table was just renamed to this one, try again "+
+			"once that shard has caught up; if the job no longer selects it, drop or rename its copy; otherwise "+keepApart, name)
+	} else if err == nil {
+		err = r.vetWriter(name, v.Stamp)
+	}
+	// Another's copy is written over by key, so without a key each of its rows would be doubled.
+	strange, appends := v.Stamp != "" && (owner == nil || v.Stamp != owner.Copy.ID), " or APPEND_DATA to write among them"
+	if strange && plain.Keyless() {
+		appends, modes.TakeOver = "", false
+	}
 	switch {
 	case err != nil:
 		return v, err
-	case r.rules.Others.Stamped != nil && r.rules.Others.Stamped(v.Stamp):
-		return v, fmt.Errorf(exists+"another shard copies a table to it; if that table was just renamed to this one, try again "+
-			"once that shard has caught up; otherwise "+keepApart, name)
 	case owner != nil && v.HasRows:
 		return v, fmt.Errorf(exists+"it holds the rows of %s, which the job used to copy; empty it, or choose another in sink.table", name, owner.Name)
 	case !v.Exists && modes.MustExist:
@@ -73,9 +104,10 @@ func (r *Registry) vetTarget(name change.TableName, plain *change.Layout) (v ver
 		return v, nil
 	case v.HasRows && !modes.DropData && !modes.Append:
 		return v, fmt.Errorf(exists+"it holds rows that this job didn't write; drop it, choose another database in sink.url, "+
-			"or set sink.data_save_mode = DROP_DATA to remove them or APPEND_DATA to write among them", name)
-	case v.Stamp != "" && !modes.DropData && (owner == nil || v.Stamp != owner.Copy.ID):
-		return v, fmt.Errorf(exists+"another job writes to it; drop it, choose another database in sink.url, or "+rebuild, name)
+			"or set sink.data_save_mode = DROP_DATA to remove them%s", name, appends)
+	case strange && !modes.DropData && !modes.TakeOver:
+		return v, fmt.Errorf(exists+"another job writes to it, or once did; drop it, choose another database in sink.url, "+
+			"or stop that job and set sink.data_save_mode = DROP_DATA to remove its rows%s", name, appends)
 	}
 	switch v.fitting, err = r.rules.Framer.Fit(name, plain, v.HasRows && !modes.DropData); {
 	case err != nil || v.fitting.Misfit == "":

@@ -78,7 +78,8 @@ func (m modelSink) Truncate(_ context.Context, step *change.Step) error {
 
 func (m modelSink) Carry(context.Context, *change.Step) error { return nil }
 
-func (m modelSink) Move(_ context.Context, from, to change.TableName, _ bool) error {
+func (m modelSink) Move(_ context.Context, step *change.Step, _ bool) error {
+	from, to := step.Other.Name, step.Copy.Name
 	m[from], m[to] = m[to], m[from]
 	maps.DeleteFunc(m, func(_ change.TableName, t *stored) bool { return t == nil })
 	return nil

@@ -29,8 +29,14 @@ type Span struct {
 	Narrow bool `json:"-"`
 }
 
-// Free returns a span that no reader has, or nil.
+// IsTail reports whether the span is the open end of a table that has been begun.
+func (s *Span) IsTail() bool { return s.After != nil && s.Through == nil }
+
+// Free returns a span that no reader has, or nil. The tail goes first, as it grows with the table.
 func (p *Progress) Free() *Span {
+	if last := len(p.Left) - 1; last >= 0 && p.Left[last].IsTail() && !p.Left[last].Busy {
+		return p.Left[last]
+	}
 	if at := slices.IndexFunc(p.Left, func(s *Span) bool { return !s.Busy }); at >= 0 {
 		return p.Left[at]
 	}
@@ -42,12 +48,13 @@ func (p *Progress) Awaits(order change.Ordering, b *change.Batch, row int) bool 
 	return slices.ContainsFunc(p.Left, func(s *Span) bool { return s.Holds(order, b, row) })
 }
 
-// Cut ends a span at a key within it, and makes the rest a free span of its own.
-func (r *Registry) Cut(t *Table, span *Span, at change.Key) {
-	rest := &Span{Range: change.Range{After: at, Through: span.Through}, Narrow: span.Narrow}
+// Cut ends a span at a key within it, and returns the rest as a free span of its own.
+func (r *Registry) Cut(t *Table, span *Span, at change.Key) (rest *Span) {
+	rest = &Span{Range: change.Range{After: at, Through: span.Through}, Narrow: span.Narrow}
 	span.Through = at
 	t.Progress.Left = slices.Insert(t.Progress.Left, slices.Index(t.Progress.Left, span)+1, rest)
 	r.progressed[t] = true
+	return rest
 }
 
 // Copied records rows of a table's history as handed to the sink, and with them a span, if one is given.

@@ -36,6 +36,9 @@ type Table struct {
 	State State            `json:"state"`
 	// Reason says why the table is not live.
 	Reason string `json:"reason,omitempty"`
+	// Warning says why its copy may be wrong. Outdated says why it is, and has it copied again once it is live.
+	Warning  string `json:"warning,omitempty"`
+	Outdated string `json:"outdated,omitempty"`
 	// Listed marks a name that the job had at a start. A table that takes it is always followed.
 	Listed bool `json:"listed,omitempty"`
 
@@ -60,6 +63,9 @@ type Table struct {
 
 	// Progress is stored apart, as it changes far more often.
 	Progress Progress `json:"-"`
+
+	// queued means that it is in Registry.unsettled.
+	queued bool
 }
 
 // Followed reports whether changes to the table's rows go to the sink.
@@ -139,6 +145,8 @@ type Rules struct {
 	CannotChunk func(*change.Table) bool
 	// Lineage is transform.Recipe.Lineage. It is nil if the job's transforms leave nothing out.
 	Lineage func(name change.TableName, origins []change.TableName) []change.TableName
+	// RunningWriter, if set, names another job that writes to a table with this stamp, if that job runs.
+	RunningWriter func(name change.TableName, stamp string) (string, error)
 	// Vet, if set, may refuse a table that is new to the job.
 	Vet       func(change.TableName) error
 	SaveModes SaveModes
@@ -182,8 +190,12 @@ type Registry struct {
 
 	rules  Rules
 	byName map[change.TableName]*Table
-	// unsettled holds the pending and backfilling tables, and perhaps some that were.
+	// owners holds, by folded name, the table whose copy last took each name in the sink.
+	owners map[change.TableName]*Table
+	// unsettled holds the pending and backfilling tables, and if untidy some that were.
 	unsettled []*Table
+	untidy    bool
+	outdated  map[*Table]bool
 	// disturbed and unsaved hold the tables changed since they were last taken.
 	disturbed, unsaved map[*Table]bool
 	progressed         map[*Table]bool
@@ -193,11 +205,15 @@ type Registry struct {
 // New returns a registry that holds these tables.
 func New(rules Rules, ledger Ledger, tables []*Table) *Registry {
 	r := &Registry{Ledger: ledger, rules: rules, byName: map[change.TableName]*Table{},
-		disturbed: map[*Table]bool{}, unsaved: map[*Table]bool{}, progressed: map[*Table]bool{}}
+		disturbed: map[*Table]bool{}, unsaved: map[*Table]bool{}, progressed: map[*Table]bool{},
+		owners: map[change.TableName]*Table{}, outdated: map[*Table]bool{}}
 	for _, t := range tables {
-		r.byName[t.Name], r.disturbed[t] = t, true
+		r.byName[t.Name], r.disturbed[t], r.outdated[t], t.queued = t, true, true, true
+		if r.own(t); t.Warning != "" { // it may have come from the head, which no longer holds it
+			r.unsaved[t] = true
+		}
 	}
-	r.unsettled = r.All()
+	r.unsettled, r.untidy = r.All(), true
 	return r
 }
 
@@ -215,7 +231,12 @@ func (r *Registry) All() []*Table { return sorted(maps.Values(r.byName)) }
 
 // Unsettled returns the tables that are pending or backfilling. The slice is good until the next change.
 func (r *Registry) Unsettled() []*Table {
-	r.unsettled = slices.DeleteFunc(r.unsettled, func(t *Table) bool { return t.State != Pending && t.State != Backfilling })
+	if r.untidy {
+		r.untidy, r.unsettled = false, slices.DeleteFunc(r.unsettled, func(t *Table) bool {
+			t.queued = t.State == Pending || t.State == Backfilling
+			return !t.queued
+		})
+	}
 	return r.unsettled
 }
 
@@ -279,8 +300,13 @@ func sorted(tables iter.Seq[*Table]) []*Table {
 func (r *Registry) touch(t *Table) { r.disturbed[t], r.unsaved[t] = true, true }
 
 func (r *Registry) setState(t *Table, state State, reason string) {
-	if (state == Pending || state == Backfilling) && !slices.Contains(r.unsettled, t) {
-		r.unsettled = append(r.unsettled, t)
+	if state != Pending && state != Backfilling {
+		r.untidy = true
+	} else if !t.queued {
+		r.unsettled, t.queued = append(r.unsettled, t), true
+	}
+	if state == Pending || state == Absent {
+		t.Warning, t.Outdated = "", ""
 	}
 	if t.State == Backfilling || state == Backfilling {
 		t.Progress, r.progressed[t] = Progress{}, true

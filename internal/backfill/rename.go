@@ -150,8 +150,10 @@ func (r *Registry) move(moves map[*Table]change.TableName) error {
 			}
 			t.Copy = &change.Copy{ID: from.ID, Name: moves[t], Layout: from.Layout}
 			r.plan(t, change.Place, t.Copy, from)
+			r.own(t)
 			if occupant != nil {
 				occupant.Copy = &change.Copy{ID: occupant.Copy.ID, Name: from.Name, Layout: occupant.Copy.Layout}
+				r.own(occupant)
 			}
 		}
 	}
@@ -178,14 +180,14 @@ func (r *Registry) vetMoves(moves map[*Table]change.TableName) error {
 func (r *Registry) blocked(t *Table, target change.TableName, moves map[*Table]change.TableName) error {
 	for other, otherTarget := range moves {
 		if other != t && r.rules.Sink.Fold(otherTarget) == r.rules.Sink.Fold(target) {
-			return collision(target, other)
+			return r.collision(target, other)
 		}
 	}
 	owner := r.ownerOf(target)
 	if _, makesWay := moves[owner]; makesWay || owner == nil && r.vacated(target) {
 		return nil
 	} else if owner != nil {
-		return collision(target, owner)
+		return r.collision(target, owner)
 	}
 	occupant, err := r.rules.Sink.Inspect(target, nil)
 	if err == nil && occupant.Exists {

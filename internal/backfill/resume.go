@@ -3,6 +3,7 @@ package backfill
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
@@ -65,7 +66,12 @@ func (r *Registry) StepFailed(cause error) (recovered bool, err error) {
 	step := r.Steps[0]
 	tables := r.All()
 	at := slices.IndexFunc(tables, func(t *Table) bool { return t.ID == step.TableID })
-	if at < 0 {
+	leavesTable := step.Action == change.Drop && r.rules.Park && !strings.HasPrefix(step.Copy.Name.Table, change.BookkeepingPrefix)
+	if leavesTable {
+		r.rules.Log.Error("the copy of a table that is gone stays in the sink, for you to drop", "copy", step.Copy.Name.String(), "reason", cause.Error())
+		r.Steps = r.Steps[1:]
+		return true, nil
+	} else if at < 0 {
 		return false, cause
 	}
 	t := tables[at]
@@ -87,9 +93,28 @@ func (r *Registry) StepFailed(cause error) (recovered bool, err error) {
 	case errors.As(cause, new(*change.LostCopyError)):
 		// Resume, which a new attempt runs, finds out from the stamps what is where.
 		err = change.Transient(cause)
+	case r.rules.Park && r.undoSwap(t):
+		r.Park(t, cause.Error())
+		return true, nil
 	default:
 		return false, &TableError{Table: t.Name, Err: cause}
 	}
 	r.Steps = r.Steps[1:]
 	return true, err
+}
+
+// undoSwap takes back the steps with which Finish puts a table's shadow in its copy's place, if those come next.
+func (r *Registry) undoSwap(t *Table) bool {
+	swap := slices.IndexFunc(r.Steps, func(s Step) bool { return s.Action != change.Carry })
+	if swap < 0 || swap+1 == len(r.Steps) || t.Copy == nil {
+		return false
+	}
+	place, disposal := r.Steps[swap], r.Steps[swap+1]
+	if place.Action != change.Place || place.Copy.ID != t.Copy.ID || !strings.HasPrefix(place.Other.Name.Table, change.BookkeepingPrefix) || disposal.TableID != t.ID {
+		return false
+	}
+	t.Copy, t.Shadow = &change.Copy{ID: disposal.Copy.ID, Name: place.Copy.Name}, place.Other
+	t.Precious = disposal.Action == change.Place
+	r.Steps = r.Steps[swap+2:]
+	return true
 }

@@ -16,6 +16,9 @@ func (r *Registry) Apply(effects change.Effects) error {
 			}
 		}
 	}
+	for _, u := range effects.Unlogged {
+		r.NoteUnlogged(u)
+	}
 	r.trace(effects.Tables)
 	var renames, creations []*change.SchemaChange
 	for i := range effects.Tables {

@@ -1,6 +1,9 @@
 package change
 
-import "encoding/binary"
+import (
+	"cmp"
+	"encoding/binary"
+)
 
 // An Op says what happened to a row. An update that changes the key, and any
 // update of a keyless table, is a Delete followed by an Insert.
@@ -47,6 +50,15 @@ func (b *Batch) Bytes() int {
 	for i := range b.Columns {
 		v := &b.Columns[i]
 		total += len(v.Data) + 8*len(v.Ends) + len(v.Nulls)
+	}
+	return total
+}
+
+// RowOverhead is the memory that a row takes even if all of its values are NULL or empty.
+func (b *Batch) RowOverhead() int {
+	total := 9
+	for i := range b.Columns {
+		total += cmp.Or(b.Columns[i].Width, 8) + 1
 	}
 	return total
 }

@@ -10,6 +10,8 @@ import (
 var (
 	// ErrNoTable says that no base table has the name.
 	ErrNoTable = errors.New("no such table")
+	// ErrLocked says that a table can't be read for now, as another session of the source holds or awaits a lock on it.
+	ErrLocked = errors.New("a table is locked at the source")
 	// ErrNoReader says that whoever read the sink's output has gone, which ends a job as a signal does.
 	ErrNoReader = errors.New("the output has no reader")
 	// ErrDeposed says that a later writer has claimed the job.
@@ -45,8 +47,11 @@ type GapError struct {
 }
 
 func (e *GapError) Error() string {
-	return "cannot resume: " + e.Cause + "; the checkpoint is unchanged; " +
-		"point the job at a server that can continue from it, or run tailrace resync --all"
+	text := "cannot resume: " + e.Cause + "; the checkpoint is unchanged; "
+	if e.Foreign {
+		text += "if this is another job, give it a --name of its own; otherwise "
+	}
+	return text + "point the job at a server that can continue from it, or run tailrace resync --all"
 }
 
 type transientError struct{ error }
@@ -55,6 +60,16 @@ func (e transientError) Unwrap() error { return e.error }
 
 // Transient marks an error that may pass by itself, so that trying again makes sense.
 func Transient(err error) error { return transientError{err} }
+
+type busyError struct{ error }
+
+func (e busyError) Unwrap() error { return e.error }
+
+// Busy is Transient for a server's own answer, which also shows that its address is right.
+func Busy(err error) error { return Transient(busyError{err}) }
+
+// IsBusy reports whether err was marked Busy.
+func IsBusy(err error) bool { return errors.As(err, new(busyError)) }
 
 // IsTransient reports whether err was marked Transient or comes from a broken connection.
 func IsTransient(err error) bool {

@@ -36,12 +36,22 @@ type Frame struct {
 type Given struct {
 	// Type is in the sink's words, and says nothing of NULL.
 	Type string `json:"type"`
+	// Declared means that the job's options give it, and not a table of the user's.
+	Declared bool `json:"declared,omitempty"`
 	// Mirrors means that it is the source's type, and so changes with that.
 	Mirrors bool `json:"mirrors,omitempty"`
 	// Computed means that the sink works the values out, and takes none.
 	Computed bool `json:"computed,omitempty"`
 	// Zone relates instants to times as written, where the column holds the one and the source the other.
 	Zone Zone `json:"zone,omitzero"`
+}
+
+// Cure says how to make room for a value that the type can't hold.
+func (g *Given) Cure() string {
+	if g.Declared {
+		return "give the column another type in column-types of sink.tables, and start the job again; if the table is parked, also run tailrace resync for it"
+	}
+	return "change the column's type in the sink, and run tailrace resync for the table"
 }
 
 // A Zone is a time zone that a checkpoint can store. The zero Zone is UTC.

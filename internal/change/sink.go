@@ -29,9 +29,11 @@ type Sink interface {
 
 	// Check looks for whatever keeps these copies from being written, or from being exact. It writes nothing.
 	Check(ctx context.Context, copies []*Copy) ([]Finding, error)
-	// Stamps returns the Copy.ID of each table that bears one, by its folded name.
-	Stamps(ctx context.Context) (map[TableName]string, error)
-	// Inspect tells what stands at a name, and whether it could serve as layout, if one is given.
+	// Stamps returns the Copy.ID of each table in these databases that bears one, by its folded name.
+	Stamps(ctx context.Context, databases []string) (map[TableName]string, error)
+	// OtherJobs returns one entry of the checkpoint of each job that may be writing to a table.
+	OtherJobs(ctx context.Context, table TableName, entry string) ([]OtherJob, error)
+	// Inspect tells what stands at a name, and whether it still is what the sink makes of layout, if one is given.
 	Inspect(ctx context.Context, name TableName, layout *Layout) (Occupant, error)
 	// HighestVersion is the highest version in a copy, or 0 if the sink never holds uncommitted rows.
 	HighestVersion(ctx context.Context, c *Copy) (uint64, error)
@@ -85,6 +87,12 @@ type Readable interface {
 // Entries are the named parts of a checkpoint, so that a commit need only write those that changed.
 type Entries map[string][]byte
 
+// An OtherJob is a job's name, with an entry of its checkpoint.
+type OtherJob struct {
+	Name  string
+	Entry []byte
+}
+
 // A Copy is one table in a sink.
 type Copy struct {
 	// ID is stamped on the table and travels with it. It is empty for a table of
@@ -107,7 +115,7 @@ type Occupant struct {
 	Exists, HasRows bool
 	// Stamp is the Copy.ID that the table bears, if any.
 	Stamp string
-	// Misfit says why the table can't serve as the layout; it is empty if it can.
+	// Misfit says how the table departs from the layout; it is empty if it doesn't.
 	Misfit string
 }
 
@@ -148,6 +156,8 @@ type Step struct {
 	Floor uint64 `json:"floor"`
 	Below uint64 `json:"below,omitempty"`
 	SQL   string `json:"sql,omitempty"`
+	// Discards marks a Place whose displaced table is dropped next, so that its rows need not be kept.
+	Discards bool `json:"discards,omitempty"`
 	// Origin is where in the source's log the step arose. Only a Changelog is told.
 	Origin *Origin `json:"origin,omitempty"`
 }

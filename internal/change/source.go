@@ -12,9 +12,9 @@ type Source interface {
 	// Server identifies the server, as Sink.Server does.
 	Server() string
 	// Lock makes this process the only one that runs the named job, and calls
-	// waiting if another has it. The context that it returns ends when the lock
-	// is lost. Close releases it.
-	Lock(ctx context.Context, job string, waiting func()) (context.Context, error)
+	// waiting about once a second while another has it; an error from that ends the
+	// wait. The context that it returns ends when the lock is lost. Close releases it.
+	Lock(ctx context.Context, job string, waiting func() error) (context.Context, error)
 	// Locked reports whether some process holds that lock.
 	Locked(ctx context.Context, job string) (bool, error)
 	// Locate returns the bookmark of a place in the log, for a job that copies no history.
@@ -44,19 +44,24 @@ type Source interface {
 	Unmatched(tables []TableName) []string
 	// Check looks for whatever keeps these tables from being copied exactly.
 	Check(ctx context.Context, tables []TableName) ([]Finding, error)
+	// Audit looks for whatever may be changing the job's tables without a trace in the log. It must follow a Check.
+	Audit(ctx context.Context) ([]Doubt, error)
 	// Describe returns a table's definition as it is now, or ErrNoTable.
 	Describe(ctx context.Context, name TableName) (*Schema, error)
 	// Estimate returns about how many rows a table has.
 	Estimate(ctx context.Context, name TableName) (int64, error)
 	// Split returns a key that divides r in two, or nil if r holds little more than rows rows.
 	Split(ctx context.Context, t *Table, r Range, rows int) (Key, error)
+	// LastKey returns the highest key in r, or nil if r holds no row.
+	LastKey(ctx context.Context, t *Table, r Range) (Key, error)
 	// Ordering returns nil for a table whose Order only the server can work out.
 	Ordering(t *Table) Ordering
 	// ReadChunk reads the first rows of r into an empty batch. If it stopped at
 	// a limit, it returns the key of the last one.
 	ReadChunk(ctx context.Context, t *Table, r Range, limit ChunkLimit, into *Batch) (last Key, err error)
-	// ReadRows appends the rows with these keys, and perhaps others that the source deems equal.
-	ReadRows(ctx context.Context, t *Table, keys []RowKey, into *Batch) error
+	// ReadRows reads into an empty batch the rows with the first few of these keys, as many as fit in about
+	// this many bytes, and perhaps others that the source deems equal. It returns how many keys that was, at least one.
+	ReadRows(ctx context.Context, t *Table, keys []RowKey, bytes int, into *Batch) (int, error)
 	// OpenSnapshot starts a read of the whole table as of one moment. With lock
 	// it keeps writers out for that moment. Once it returns, DDL waits for the read.
 	OpenSnapshot(ctx context.Context, t *Table, lock bool) (Snapshot, error)
@@ -84,8 +89,17 @@ type Finding struct {
 	// Advice marks a warning that is worth reading once, and not at each start.
 	Advice bool `json:"-"`
 	// OfText marks a warning about the job's own text, which --strict makes fatal.
-	OfText bool   `json:"-"`
-	Text   string `json:"text"`
+	OfText bool `json:"-"`
+	// Unfit, if set, is a copy that can't hold its table exactly, and so must be made again.
+	Unfit TableName `json:"-"`
+	Text  string    `json:"text"`
+}
+
+// A Doubt is a reason for which copies may be wrong, worded with its cure.
+type Doubt struct {
+	Reason string
+	// Lasting means that every table stays in doubt after the cause is gone, until it is copied again.
+	Lasting bool
 }
 
 // A Position is a place in a source's log, between two transactions.
@@ -198,6 +212,10 @@ type Event struct {
 	Table TableName
 	// Cascades lists the tables whose rows these Rows or Skipped may have changed without events of their own.
 	Cascades []TableName
+	// Unlogged, if set, tells of tables that surely changed with them.
+	Unlogged *Unlogged
+	// Discarded marks Rows that were logged, and that their table doesn't keep.
+	Discarded bool
 	// Origin is where Rows or a Statement are in the log, if the source was set up to tell.
 	Origin *Origin
 	// MoreFollows marks a Statement that its transaction goes on after.
@@ -213,6 +231,16 @@ type Event struct {
 // Effects is what one statement did.
 type Effects struct {
 	Tables []SchemaChange
-	// AnyTable, unless empty, says why the rows of any table may have changed unseen.
+	// AnyTable, unless empty, says why the rows and the definition of any table may have changed unseen.
 	AnyTable string
+	Unlogged []*Unlogged
+}
+
+// Unlogged tells of rows that changed with no row events, in tables that kept their definitions.
+type Unlogged struct {
+	Reason string
+	// Tables changed, any table in Databases may well have, and with Anywhere no other can be ruled out.
+	Tables    []TableName
+	Databases []string
+	Anywhere  bool
 }

@@ -45,6 +45,8 @@ type Schema struct {
 	// Charset and Collation are what a new text column gets by default.
 	Charset   string `json:"charset,omitempty"`
 	Collation string `json:"collation,omitempty"`
+	// Engine is set only where the table's contents are not just the rows that are logged for it.
+	Engine string `json:"engine,omitempty"`
 	// LastColumnID is the highest ID ever given, so that none is reused.
 	LastColumnID int `json:"last_column_id"`
 }

@@ -73,7 +73,7 @@ func describeStatus(p *page, s *engine.Status) {
 		if t.State == backfill.Backfilling {
 			progress = fmt.Sprintf("%d of about %d rows", t.RowsCopied, max(t.RowsCopied, t.RowsEstimated))
 		}
-		rows = append(rows, []string{t.Name, string(t.State), cmp.Or(t.Copy, "-"), progress, cmp.Or(t.Warning, t.Reason)})
+		rows = append(rows, []string{t.Name, string(t.State), cmp.Or(t.Copy, "-"), progress, cmp.Or(t.Warning, t.Waiting, t.Reason)})
 	}
 	p.line("")
 	p.table(rows)

@@ -30,6 +30,7 @@ func (in *invocation) verifyCommand() *cobra.Command {
 				return err
 			}
 			limitMemory(j)
+			j.Source.ServerID, j.Source.LockWait = 0, 5*time.Minute // the job's own id would cut off a process that runs it
 			result, err := verify.Run(command.Context(), wire(j, log), options)
 			if err == nil {
 				err = in.show(j, asJSON, result, func(p *page) { describeVerify(p, result) })

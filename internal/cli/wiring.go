@@ -36,7 +36,7 @@ func wire(j *job.Job, log *slog.Logger) engine.Config {
 		OpenSource: func(ctx context.Context) (change.Source, error) {
 			return openSource(ctx, j, recipe, log, monitor.Adjusted)
 		},
-		OpenSink: func(ctx context.Context) (change.Sink, error) { return openSink(ctx, j, pipe, monitor.Adjusted) },
+		OpenSink: func(ctx context.Context) (change.Sink, error) { return openSink(ctx, j, pipe, log, monitor.Adjusted) },
 	}
 }
 
@@ -44,6 +44,7 @@ func openSource(ctx context.Context, j *job.Job, recipe transform.Recipe, log *s
 	e := j.Source.Endpoint
 	source, err := mysql.Open(ctx, mysql.Config{
 		Addr: e.Addr(), User: e.User, Password: e.Password.Reveal(), TLS: e.TLS, Timeout: j.Source.ConnectTimeout,
+		LockWait: j.Source.LockWait, TrustsLogFilters: j.Source.TrustsLogFilters,
 		ServerID: j.ReplicaID(), Owns: j.Shard.Owns, SpillDir: j.Source.SpillDir, Adjust: adjust, Log: log,
 		Origins: recipe.NeedsOrigins() || j.Sink.IsChangelog(), Until: j.Source.Stop.Time,
 		Selector: func(foldCase bool) mysql.Selector {
@@ -59,17 +60,23 @@ func openSource(ctx context.Context, j *job.Job, recipe transform.Recipe, log *s
 	return source, err
 }
 
-func openSink(ctx context.Context, j *job.Job, pipe *files.Pipe, adjust change.AdjustFunc) (change.Sink, error) {
+func openSink(ctx context.Context, j *job.Job, pipe *files.Pipe, log *slog.Logger, adjust change.AdjustFunc) (change.Sink, error) {
+	logged := func(s *sqldb.Sink, err error) (change.Sink, error) {
+		if err == nil {
+			s.LogTo(log)
+		}
+		return s, err
+	}
 	switch e := j.Sink.Endpoint; e.Scheme {
 	case "clickhouse", "clickhouse+http", "clickhouse+https":
 		return clickhouse.Open(ctx, clickhouse.Config{Addr: e.Addr(), User: e.User, Password: e.Password.Reveal(), TLS: e.TLS,
-			HTTP: e.Scheme != "clickhouse", Cluster: j.Sink.Cluster, Database: e.Database, Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout, Adjust: adjust})
+			HTTP: e.Scheme != "clickhouse", Cluster: j.Sink.Cluster, Database: e.Database, Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout, Adjust: adjust, Log: log})
 	case "mysql":
-		return sqldb.OpenMySQL(ctx, sqldb.MySQLConfig{Addr: e.Addr(), User: e.User, Password: e.Password.Reveal(), TLS: e.TLS,
-			Database: e.Database, Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout})
+		return logged(sqldb.OpenMySQL(ctx, sqldb.MySQLConfig{Addr: e.Addr(), User: e.User, Password: e.Password.Reveal(), TLS: e.TLS,
+			Database: e.Database, Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout}))
 	case "postgres":
-		return sqldb.OpenPostgres(ctx, sqldb.PostgresConfig{Host: e.Host, Port: e.Port, User: e.User, Password: e.Password.Reveal(), TLS: e.TLS,
-			Database: e.Database, Schema: soleSchema(&j.Sink), Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout, Adjust: adjust})
+		return logged(sqldb.OpenPostgres(ctx, sqldb.PostgresConfig{Host: e.Host, Port: e.Port, User: e.User, Password: e.Password.Reveal(), TLS: e.TLS,
+			Database: e.Database, Schema: soleSchema(&j.Sink), Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout, Adjust: adjust}))
 	case "console", "stdout":
 		return newChangelog(pipe, j, adjust), nil
 	case "file":
@@ -80,7 +87,7 @@ func openSink(ctx context.Context, j *job.Job, pipe *files.Pipe, adjust change.A
 			Password: e.Password.Reveal(), TLS: e.TLS, Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout})
 		return newChangelog(cluster, j, adjust), err
 	case "sqlite":
-		return sqldb.OpenSQLite(ctx, e.Path, j.CheckpointName())
+		return logged(sqldb.OpenSQLite(ctx, e.Path, j.CheckpointName()))
 	default:
 		return nil, fmt.Errorf("no sink has the scheme %s", e.Scheme)
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/backfill"
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -22,10 +23,18 @@ type description struct {
 
 func (a *attempt) startDescribing(unsettled []*backfill.Table) {
 	var batch []*description
-	for _, t := range unsettled {
-		if t.State == backfill.Pending && len(batch) < tablesPerDescription {
-			batch = append(batch, &description{flow: a.byTable[t], name: t.Name})
+	var locked *description
+	for i := 0; i < len(unsettled) && len(batch) < tablesPerDescription; i++ {
+		if t := unsettled[i]; t.State == backfill.Pending {
+			if d := (&description{flow: a.byTable[t], name: t.Name}); !d.flow.lock.active() {
+				batch = append(batch, d)
+			} else if locked == nil || d.flow.lock.retryAt.Before(locked.flow.lock.retryAt) {
+				locked = d
+			}
 		}
+	}
+	if locked != nil && time.Now().After(locked.flow.lock.retryAt) { // it goes last, as a lock ends the batch
+		batch = append(batch, locked)
 	}
 	if len(batch) == 0 {
 		return
@@ -33,11 +42,14 @@ func (a *attempt) startDescribing(unsettled []*backfill.Table) {
 	a.describing = true
 	a.start(&task{
 		read: func(ctx context.Context) error {
-			for _, d := range batch {
+			for i, d := range batch {
 				if d.schema, d.err = a.source.Describe(ctx, d.name); d.err == nil {
 					d.estimate, d.err = a.source.Estimate(ctx, d.name)
 				}
-				if change.IsTransient(d.err) {
+				if errors.Is(d.err, change.ErrLocked) {
+					batch = batch[:i+1]
+					return nil
+				} else if change.IsTransient(d.err) {
 					return d.err
 				}
 			}
@@ -58,12 +70,16 @@ func (a *attempt) startDescribing(unsettled []*backfill.Table) {
 func (a *attempt) admit(d *description) error {
 	t := d.flow.table
 	switch {
+	case errors.Is(d.err, change.ErrLocked):
+		a.noteLocked(d.flow)
+		return nil
 	case errors.Is(d.err, change.ErrNoTable):
 		a.registry.Forget(t, "it is not at the source")
 		return nil
 	case d.err != nil:
 		return a.registry.Fail(t, d.err)
 	}
+	a.wanted = a.wanted || d.schema.Engine != "" // a look audits the source
 	err := a.registry.Admit(t, d.schema)
 	t.Progress.Estimate, a.admitted = d.estimate, true
 	return err

@@ -47,6 +47,8 @@ type attempt struct {
 	deliveries
 	discovery
 	inbox
+	healing
+	ownership
 	ending
 	// pace holds the stream to read_limit.
 	pace pacer
@@ -98,17 +100,13 @@ func (a *attempt) release() {
 }
 
 // LockName is the same for every process that runs this job.
-func LockName(j *job.Job, sink change.Sink) string {
-	return j.CheckpointName() + "\x00" + sink.Identity()
-}
+func LockName(j *job.Job, sink change.Sink) string { return lockName(j.CheckpointName(), sink) }
+
+func lockName(job string, sink change.Sink) string { return job + "\x00" + sink.Identity() }
 
 // begin checks all that it can before it writes anything, then claims the job.
 func (a *attempt) begin(config *Config) error {
-	held, err := a.source.Lock(a.ctx, LockName(a.job, a.sink), func() {
-		a.past.reached = true
-		a.monitor.setPhase(Standby, "")
-		a.log.Info("another process runs this job; waiting as its standby")
-	})
+	held, err := a.source.Lock(a.ctx, LockName(a.job, a.sink), a.awaitTurn())
 	if err != nil {
 		return err
 	}
@@ -126,6 +124,9 @@ func (a *attempt) begin(config *Config) error {
 	}
 	a.past.reached = true
 	saved, err := decodeCheckpoint(entries)
+	if err == nil {
+		err = saved.checkIdentity(a.job)
+	}
 	if err != nil {
 		return err
 	}
@@ -135,7 +136,12 @@ func (a *attempt) begin(config *Config) error {
 	if len(entries) == 0 {
 		saved.Instance += shardMark(a.job.Shard)
 	}
+	a.instance = saved.Instance
 	tables, err := a.preflight(entries)
+	if err != nil {
+		return err
+	}
+	doubts, err := a.source.Audit(a.ctx)
 	if err != nil {
 		return err
 	}
@@ -162,10 +168,11 @@ func (a *attempt) begin(config *Config) error {
 	}
 	a.sequence, a.currentAsOf, a.discovered, a.horizon = saved.Sequence, saved.CurrentAsOf, saved.Discovered, head
 	a.registry = backfill.New(a.rules(), saved.Ledger, saved.Tables)
-	a.registry.Sequence, a.requests = a.sequence, requests
+	a.registry.Sequence, a.inbox = a.sequence, inbox{requests: requests, repaired: map[string]int{}}
 	a.initDeliveries(saved)
 	a.initFlows()
 	a.initTasks()
+	a.takeDoubts(doubts)
 	a.survey(tables, head, lost != "")
 	if err := a.takeUp(opening); err != nil {
 		return err

@@ -65,6 +65,8 @@ func checkShard(ctx context.Context, config Config) ([]Plan, []change.Finding) {
 		a.useSink(sink)
 		if entries, err = sink.Load(ctx); !fail(err) {
 			if saved, err = decodeCheckpoint(entries); !fail(err) {
+				a.instance = saved.Instance
+				fail(saved.checkIdentity(a.job))
 				fail(checkShardCount(ctx, config, saved))
 			}
 		}
@@ -73,6 +75,7 @@ func checkShard(ctx context.Context, config Config) ([]Plan, []change.Finding) {
 		defer source.Close()
 		a.source = source
 		if !fail(a.reviewSource(r)) {
+			fail(a.reviewDoubts(r))
 			fail(a.probeLog(saved))
 			if saved != nil {
 				fail(a.reviewTables(r, entries))
@@ -87,6 +90,14 @@ func checkShard(ctx context.Context, config Config) ([]Plan, []change.Finding) {
 	r.enforce(a.job)
 	plans := r.plans(saved)
 	return plans, r.findings
+}
+
+func (a *attempt) reviewDoubts(r *review) error {
+	doubts, err := a.source.Audit(a.ctx)
+	for _, doubt := range doubts {
+		r.add(false, "%s", doubt.Reason)
+	}
+	return err
 }
 
 // probeLog opens the binlog under another name than the job's, so as not to cut off a process that runs it.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -35,6 +36,10 @@ type head struct {
 	Discovered bool `json:"discovered"`
 	// Shards is how many the job has, or 0 if it is one process.
 	Shards int `json:"shards,omitempty"`
+	// Definition tells the job from another of its name. Format 1 may lack it.
+	Definition string `json:"definition,omitempty"`
+	// Warnings is only read. It is where the first release kept Table.Warning, by the table's ID.
+	Warnings map[uint64]string `json:"warnings,omitempty"`
 	vitals
 }
 
@@ -125,6 +130,8 @@ func decodeCheckpoint(entries change.Entries) (*Checkpoint, error) {
 				return nil, damaged(progressPrefix+id, err)
 			}
 		}
+		t.Warning = cmp.Or(t.Warning, c.Warnings[t.ID])
+		markDeclaredTypes(t)
 		c.Tables = append(c.Tables, t)
 	}
 	slices.SortFunc(c.Tables, func(a, b *backfill.Table) int { return a.Name.Compare(b.Name) })
@@ -132,6 +139,20 @@ func decodeCheckpoint(entries change.Entries) (*Checkpoint, error) {
 		return nil, damaged(headEntry, fmt.Errorf("it counts %d tables, and %d are there", c.TableCount, len(c.Tables)))
 	}
 	return c, nil
+}
+
+// markDeclaredTypes fills in Given.Declared, which the first release didn't store.
+func markDeclaredTypes(t *backfill.Table) {
+	for _, c := range []*change.Copy{t.Copy, t.Shadow, {Layout: t.Layout}} {
+		if c == nil || c.Layout == nil || t.Copy.Adopted() {
+			continue
+		}
+		for _, f := range c.Layout.Fields {
+			if f.Given != nil {
+				f.Given.Declared = true
+			}
+		}
+	}
 }
 
 func damaged(entry string, err error) error {
@@ -146,7 +167,7 @@ func damaged(entry string, err error) error {
 // encodeCheckpoint returns the entries that have changed, as of the last boundary.
 func (a *attempt) encodeCheckpoint(v vitals) (entries change.Entries, err error) {
 	h := head{Position: a.heldPosition, Sequence: a.registry.Sequence, Ledger: a.registry.Ledger, TableCount: a.registry.Len(),
-		Discovered: a.discovered, Shards: a.job.Shard.Count, vitals: v}
+		Discovered: a.discovered, Shards: a.job.Shard.Count, Definition: a.ownDefinition, vitals: v}
 	if h.Position == nil {
 		if h.Position, err = a.stream.Bookmark(); err != nil {
 			return nil, err

@@ -35,6 +35,10 @@ type chunk struct {
 	low    change.Position
 	bounds change.Range
 	split  bool
+	// tail means that it only looks for the table's highest key. That bounds the backfill, which could
+	// otherwise chase a growing table's end for ever. What lies beyond is a chunk that was read empty.
+	tail    bool
+	highest change.Key
 	// middle and last are where the span was divided, and where the read stopped.
 	middle, last change.Key
 }
@@ -47,8 +51,8 @@ func (a *attempt) startChunk(f *flow) bool {
 	}
 	c := &chunk{flow: f, span: span, window: f.newWindow(), rows: f.emptyBatch(),
 		limit: change.ChunkLimit{Rows: f.chunkRows, Bytes: a.chunkBytes()}, low: a.stream.Position(), bounds: span.Range,
-		// A table's first chunk is often its only one.
-		split: span.After != nil && !span.Narrow && len(f.table.Progress.Left) < a.job.Source.Parallelism}
+		// A table's first chunk is often its only one, and then its tail is cut off.
+		tail: span.IsTail(), split: span.Through != nil && !span.Narrow && len(f.table.Progress.Left) < a.job.Source.Parallelism}
 	span.Busy, f.windows = true, append(f.windows, c.window)
 	a.readers++
 	t := &task{flow: f, arrive: func() { a.cut(c) }}
@@ -58,7 +62,7 @@ func (a *attempt) startChunk(f *flow) bool {
 	t.settle = func(err error) error { return a.emit(c, err) }
 	t.release = func() {
 		a.readers--
-		span.Busy, f.windows = false, slices.DeleteFunc(f.windows, func(w *backfill.Window) bool { return w == c.window })
+		c.span.Busy, f.windows = false, slices.DeleteFunc(f.windows, func(w *backfill.Window) bool { return w == c.window })
 		f.batches.Put(c.rows)
 	}
 	a.start(t)
@@ -67,6 +71,10 @@ func (a *attempt) startChunk(f *flow) bool {
 
 func (c *chunk) read(ctx context.Context, source change.Source) (err error) {
 	if err := source.Fence(ctx, c.low); err != nil {
+		return err
+	}
+	if c.tail {
+		c.highest, err = source.LastKey(ctx, c.flow.source, c.bounds)
 		return err
 	}
 	if c.split {
@@ -84,7 +92,11 @@ func (c *chunk) read(ctx context.Context, source change.Source) (err error) {
 // cut frees the part of the span that the chunk doesn't cover, and sizes the table's next chunks.
 func (a *attempt) cut(c *chunk) {
 	f := c.flow
-	if c.middle != nil {
+	if c.highest != nil {
+		beyond := a.registry.Cut(f.table, c.span, c.highest)
+		c.span.Busy, beyond.Busy = false, true
+		c.span = beyond
+	} else if c.middle != nil {
 		a.registry.Cut(f.table, c.span, c.middle)
 	} else if c.split {
 		c.span.Narrow = true
@@ -124,6 +136,13 @@ func (a *attempt) emit(c *chunk, err error) error {
 // readFailed deals with an error that no statement in the binlog explains. The
 // table may have been changed with sql_log_bin = 0, so its definition is read once more.
 func (a *attempt) readFailed(f *flow, err error) error {
+	if errors.Is(err, change.ErrLocked) { // a whole read meets a lock only before its first row
+		if a.noteLocked(f); f.whole != nil && f.whole.snapshot != nil {
+			f.whole.snapshot.Close()
+		}
+		a.endWholeRead(f)
+		return nil
+	}
 	if recopy := new(*change.RecopyError); errors.As(err, recopy) && !(*recopy).SchemaDiffers {
 		return a.tableFailed(f.table, err)
 	}

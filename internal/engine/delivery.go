@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/backfill"
@@ -28,6 +27,7 @@ type delivery struct {
 	tables     []change.TableName
 	checkpoint change.Entries
 	poll       bool
+	watch      *stampWatch
 	// hasChunk and hasLastChunk tell the crash points apart.
 	hasChunk, hasLastChunk bool
 
@@ -51,15 +51,15 @@ type deliveries struct {
 	dirtySince, filledAt, committedAt, polledAt time.Time
 	// heldPosition is the checkpoint's position, which commits keep until recovery is done.
 	heldPosition json.RawMessage
-	// backfilledAt and warnings go into the vitals.
-	backfilledAt time.Time
-	warnings     map[uint64]string
+	// backfilledAt and concluding go into the vitals, and ownDefinition into the head.
+	backfilledAt  time.Time
+	concluding    bool
+	ownDefinition string
 }
 
 func (a *attempt) initDeliveries(saved *Checkpoint) {
 	a.delivered, a.heldPosition, a.polledAt = make(chan *delivery, 1), saved.Position, time.Now()
-	a.backfilledAt, a.warnings = time.Now(), map[uint64]string{}
-	maps.Copy(a.warnings, saved.Warnings)
+	a.backfilledAt, a.ownDefinition = time.Now(), a.definition()
 }
 
 func (a *attempt) commitEvery() time.Duration { return max(idleCommitEvery, a.job.Sink.FlushInterval) }
@@ -90,7 +90,7 @@ func (a *attempt) deliverIfDue(drained bool) error {
 		return a.deliver(true)
 	case now.Sub(a.polledAt) >= pollEvery:
 		a.polledAt = now
-		a.send(&delivery{poll: true})
+		a.send(&delivery{poll: true, watch: a.dueWatch()})
 	case !a.dirty() && drained:
 		a.monitor.advance(a.currentAsOf)
 	}
@@ -116,14 +116,14 @@ func (a *attempt) deliver(commit bool) (err error) {
 			a.backfilledAt = time.Now()
 		}
 		d.vitals = vitals{Place: a.stream.Position().String(), SavedAt: time.Now().UTC(), CurrentAsOf: a.currentAsOf.UTC(),
-			BackfilledAt: a.backfilledAt.UTC(), CommitEvery: a.commitEvery(), Warnings: maps.Clone(a.warnings)}
+			BackfilledAt: a.backfilledAt.UTC(), CommitEvery: a.commitEvery(), Doubts: a.doubts, Waits: a.lockWaits(), Stopped: a.concluding}
 		if d.checkpoint, err = a.encodeCheckpoint(d.vitals); err != nil {
 			return err
 		}
 		d.hasChunk, a.uncommittedChunk = a.uncommittedChunk, false
 		a.dirtySince, a.committedAt = time.Time{}, time.Now()
 		if d.poll = a.committedAt.Sub(a.polledAt) >= pollEvery; d.poll {
-			a.polledAt = a.committedAt
+			a.polledAt, d.watch = a.committedAt, a.dueWatch()
 		}
 	}
 	if err := a.awaitDelivery(); err != nil {
@@ -200,6 +200,9 @@ func (d *delivery) run(ctx context.Context, sink change.Sink) (err error) {
 	if d.poll {
 		d.requests, err = sink.Requests(ctx)
 	}
+	if d.watch != nil && err == nil {
+		d.watch.stamps, err = sink.Stamps(ctx, d.watch.databases)
+	}
 	return err
 }
 
@@ -207,6 +210,9 @@ func (a *attempt) received(d *delivery) {
 	a.inFlight, a.failure = false, d.err
 	if d.poll {
 		a.requests = d.requests
+	}
+	if d.watch != nil && d.err == nil {
+		a.failure = d.watch.judge(a)
 	}
 	a.past.committed = a.past.committed || d.err == nil && d.checkpoint != nil && len(d.writes) > 0
 	for _, recycle := range d.recycle {

@@ -58,8 +58,11 @@ func (a *attempt) startDiscovery() {
 		return
 	}
 	var tables []change.TableName
-	a.start(&task{settle: a.openLook(!a.wanted, &tables), read: func(ctx context.Context) (err error) {
-		tables, err = a.source.Tables(ctx)
+	var doubts []change.Doubt
+	a.start(&task{settle: a.openLook(!a.wanted, &tables), arrive: func() { a.takeDoubts(doubts) }, read: func(ctx context.Context) (err error) {
+		if tables, err = a.source.Tables(ctx); err == nil {
+			doubts, err = a.source.Audit(ctx)
+		}
 		return err
 	}})
 }

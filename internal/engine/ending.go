@@ -35,6 +35,11 @@ func (a *attempt) holdsStream() bool {
 	return a.passed && a.discovered && len(a.registry.Unsettled()) == 0
 }
 
+// reachedStop reports whether the stream has got as far as stop.mode asks.
+func (a *attempt) reachedStop() bool {
+	return a.passed || a.job.Source.Stop.Mode == job.StopLatest && a.stream.Reached(a.past.goal)
+}
+
 // atEnd reports whether the job has done all that its modes ask.
 func (a *attempt) atEnd() bool {
 	if source := &a.job.Source; source.Stop.Mode != job.StopLatest && source.Start.Mode != job.StartSnapshot {

@@ -83,7 +83,7 @@ func Run(stop context.Context, config Config) error {
 			return nil
 		case errors.As(err, &past.blamed) && (config.Job.Source.ParkOnError || errors.As(err, new(*change.RecopyError))):
 			continue
-		case change.IsTransient(err) && past.reached:
+		case change.IsTransient(err) && past.reached || change.IsBusy(err):
 		case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT): // in the spill directory
 		case past.started || errors.As(err, &gap) && !gap.Foreign:
 			return err

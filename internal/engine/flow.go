@@ -41,6 +41,7 @@ type flow struct {
 	chunkRows int
 	whole     *wholeRead
 	tries     wholeTries
+	lock      lockWait
 }
 
 func (f *flow) retired() bool { return f.ctx.Err() != nil }
@@ -94,6 +95,7 @@ type flows struct {
 
 func (a *attempt) initFlows() {
 	a.byTable, a.doubted = map[*backfill.Table]*flow{}, map[*backfill.Table]*doubt{}
+	a.recopies = map[*backfill.Table]*recopy{}
 	a.refreshFlows()
 	a.wentLive = nil
 	a.monitor.showTables(a.registry, a.registry.All(), true)
@@ -106,11 +108,10 @@ func (a *attempt) refreshFlows() {
 		if old != nil {
 			a.retire(old)
 		}
-		if t.State == backfill.Pending || t.State == backfill.Absent {
-			delete(a.warnings, t.ID)
-		}
+
 		if delete(a.byTable, t); !a.registry.Holds(t) {
 			delete(a.doubted, t)
+			delete(a.recopies, t)
 			continue
 		}
 		f := &flow{table: t, state: t.State, chunkRows: a.maxChunkRows()}

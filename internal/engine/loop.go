@@ -74,6 +74,9 @@ func (a *attempt) readStream() (drained bool, err error) {
 		for _, child := range e.Cascades {
 			a.warnOfCascade(child, e.Table)
 		}
+		if e.Unlogged != nil {
+			a.registry.NoteUnlogged(e.Unlogged)
+		}
 		switch e.Kind {
 		case change.Rows:
 			err = a.takeRows(e)
@@ -109,6 +112,9 @@ func (a *attempt) takeRows(e *change.Event) error {
 	t := a.registry.Lookup(e.Table)
 	if t == nil || t.State == backfill.Absent {
 		a.notice(e.Table)
+		return nil
+	}
+	if e.Discarded && !a.changelog && t.Followed() && !t.Layout.AppendOnly { // those hold the log, and other copies the table
 		return nil
 	}
 	if err := a.sealChunks(); err != nil {
@@ -149,20 +155,11 @@ func (a *attempt) takeRows(e *change.Event) error {
 	return nil
 }
 
-func (a *attempt) warnOfCascade(child, parent change.TableName) {
-	if t := a.registry.Lookup(child); t != nil && t.Followed() && a.warnings[t.ID] == "" {
-		a.warnings[t.ID] = fmt.Sprintf("a change to %s may have cascaded to it through a foreign key, which this server doesn't log; "+
-			"run tailrace resync %s", parent, child)
-		a.log.Warn("table may be wrong", "table", child.String(), "reason", a.warnings[t.ID])
-		a.markDirty()
-	}
-}
-
 // takeStatement follows DDL. Its steps are applied at the boundary after it, or
 // at once if rows follow it, as in CREATE TABLE ... SELECT.
 func (a *attempt) takeStatement(e *change.Event) error {
 	effects, err := a.stream.Interpret(a.ctx, a.registry)
-	if err != nil || len(effects.Tables) == 0 && effects.AnyTable == "" {
+	if err != nil || len(effects.Tables) == 0 && effects.AnyTable == "" && len(effects.Unlogged) == 0 {
 		return err
 	}
 	if !a.hasRows && !a.hasStatements && a.dirty() && a.concerns(effects) {
@@ -203,7 +200,7 @@ func (a *attempt) tend(drained bool) error {
 	if err := errors.Join(a.failure, a.ctx.Err()); err != nil {
 		return err
 	}
-	for _, step := range []func() error{a.applyIfPlanned, a.settleTasks, a.finishBackfills, a.applyIfPlanned, a.serveRequests} {
+	for _, step := range []func() error{a.applyIfPlanned, a.settleTasks, a.finishBackfills, a.applyIfPlanned, a.startRecopies, a.serveRequests} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -228,7 +225,9 @@ func (a *attempt) collect() {
 
 // conclude commits for the last time, unless that turns up more to do.
 func (a *attempt) conclude() (done bool, err error) {
-	if err := a.barrier(); err != nil {
+	a.concluding = true
+	err = a.barrier()
+	if a.concluding = false; err != nil {
 		return false, err
 	}
 	if a.stop.Err() != nil {
@@ -242,6 +241,8 @@ func (a *attempt) conclude() (done bool, err error) {
 	a.log.Info("caught up", "at", a.stream.Position().String())
 	for _, t := range a.registry.All() {
 		switch {
+		case t.Outdated != "":
+			a.log.Warn("table has changed again since it was copied, so its copy is not current", "table", t.Name.String(), "reason", t.Outdated)
 		case t.State != backfill.Parked:
 		case a.job.Source.ParkOnError:
 			a.log.Warn("table is still parked, so its copy is not current", "table", t.Name.String(), "reason", t.Reason)

@@ -69,10 +69,13 @@ func (a *attempt) preflight(entries change.Entries) ([]change.TableName, error) 
 		return nil, err
 	}
 	r.enforce(a.job)
+	a.unfit = map[change.TableName]string{}
 	var problems []error
 	for _, finding := range r.findings {
 		if finding.Fatal {
 			problems = append(problems, errors.New(finding.Text))
+		} else if !finding.Unfit.IsZero() {
+			a.unfit[finding.Unfit] = finding.Text
 		} else if !a.past.started && !finding.Advice {
 			a.log.Warn(finding.Text)
 		}
@@ -176,8 +179,10 @@ func (a *attempt) tryAdmissions(r *review, saved *Checkpoint) error {
 		return !exists
 	})
 	r.trial = backfill.New(rules, backfill.Ledger{Instance: saved.Instance, Descents: saved.Descents}, present)
+	const maxLocked = 3 // each costs a wait, and a table that is left out here is checked when it is admitted
+	locked := 0
 	for _, name := range r.tables {
-		if t := r.trial.Lookup(name); t != nil && t.State != backfill.Absent || saved.Discovered && !a.admitsAtStart() {
+		if t := r.trial.Lookup(name); locked == maxLocked || t != nil && t.State != backfill.Absent || saved.Discovered && !a.admitsAtStart() {
 			continue
 		}
 		t := r.trial.List(name)
@@ -189,6 +194,9 @@ func (a *attempt) tryAdmissions(r *review, saved *Checkpoint) error {
 		}
 		r.trial.Steps = nil
 		switch {
+		case errors.Is(err, change.ErrLocked):
+			locked++
+			r.add(false, "table %s is locked at the source, so it is not checked now, and its copy waits for the lock", name)
 		case change.IsTransient(err) || errors.Is(err, context.Canceled):
 			return err
 		case errors.Is(err, change.ErrNoTable):

@@ -18,12 +18,13 @@ func (a *attempt) recover(lost string) error {
 	}
 	var stamps map[change.TableName]string
 	if err := a.withSink(func(ctx context.Context) (err error) {
-		stamps, err = a.sink.Stamps(ctx)
+		stamps, err = a.sink.Stamps(ctx, databasesOf(a.registry.All()))
 		return err
 	}); err != nil {
 		return err
 	}
 	a.registry.Resume(stamps)
+	a.replaceUnfit()
 	if err := a.actOnBlame(); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/backfill"
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -16,6 +17,8 @@ type inbox struct {
 	// served holds those that await their commit.
 	served    []change.Request
 	repairing bool
+	// repaired counts, by request, the keys that have been read again. Rows may be large, so they go a few at a time.
+	repaired map[string]int
 }
 
 func asksForAll(requests []change.Request) bool {
@@ -73,8 +76,12 @@ func (a *attempt) startRepair(r change.Request) {
 		return
 	}
 	f := a.byTable[t]
-	gone := f.emptyBatch()
-	if !f.canDelete(gone, r.Keys) {
+	if time.Now().Before(f.lock.retryAt) {
+		return
+	}
+	const keysPerTask = 500
+	keys, gone := r.Keys[a.repaired[r.ID]:], f.emptyBatch()
+	if keys = keys[:min(len(keys), keysPerTask)]; !f.canDelete(gone, keys) {
 		a.resync(r)
 		return
 	}
@@ -85,7 +92,9 @@ func (a *attempt) startRepair(r change.Request) {
 			if err := a.source.Fence(ctx, low); err != nil {
 				return err
 			}
-			return a.source.ReadRows(ctx, f.source, r.Keys, rows)
+			read, err := a.source.ReadRows(ctx, f.source, keys, maxChunkBytes, rows)
+			gone.Truncate(read)
+			return err
 		},
 		settle: func(err error) error {
 			if err != nil {
@@ -105,7 +114,7 @@ func (a *attempt) startRepair(r change.Request) {
 func (a *attempt) repair(f *flow, r change.Request, window *backfill.Window, asked, found *change.Batch) error {
 	var highest uint64
 	err := a.awaitDelivery()
-	if err == nil {
+	if err == nil && a.repaired[r.ID] == 0 {
 		err = a.withSink(func(ctx context.Context) (err error) {
 			highest, err = a.sink.HighestVersion(ctx, f.copy)
 			return err
@@ -130,6 +139,10 @@ func (a *attempt) repair(f *flow, r change.Request, window *backfill.Window, ask
 	rows.SetVersions(a.sequence)
 	window.Emit(rows, f.gathering())
 	a.enqueue(f, rows.Bytes())
+	if a.repaired[r.ID] += asked.Len(); a.repaired[r.ID] < len(r.Keys) {
+		return nil
+	}
+	delete(a.repaired, r.ID)
 	a.served = append(a.served, r)
 	a.log.Info("rows are repaired", "table", f.table.Name.String(), "keys", len(r.Keys))
 	return nil

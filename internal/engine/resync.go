@@ -32,7 +32,10 @@ func ask(ctx context.Context, config Config, r change.Request) error {
 	sink, err := config.OpenSink(ctx)
 	if err == nil {
 		defer sink.Close()
-		_, err = LoadCheckpoint(ctx, sink)
+		var saved *Checkpoint
+		if saved, err = LoadCheckpoint(ctx, sink); err == nil {
+			err = saved.checkIdentity(config.Job)
+		}
 	}
 	if err != nil {
 		return &RefusedError{err}

@@ -17,7 +17,7 @@ func (a *attempt) rules() backfill.Rules {
 	rules := backfill.Rules{
 		Selects: a.source.Selects, Others: backfill.Others{Select: a.source.LeavesToOthers, Stamped: a.isSiblings}, Allows: source.SchemaChanges.Allows,
 		FollowCreated: source.FollowCreated, Park: source.ParkOnError, SaveModes: a.saveModes(), Framer: framer{a},
-		Shaper: Designer(a.job, a.recipe, a.source), Vet: a.vetName,
+		Shaper: Designer(a.job, a.recipe, a.source), Vet: a.vetName, RunningWriter: a.runningWriter,
 		Changelog: a.changelog, CannotChunk: a.cannotChunk,
 		Sink: inspector{a.sink, a}, Log: a.log,
 	}

@@ -57,6 +57,8 @@ type TableStatus struct {
 	RowsEstimated int64 `json:"rows_estimated"`
 	// Warning says why a live copy may be wrong.
 	Warning string `json:"warning,omitempty"`
+	// Waiting says what holds its backfill up.
+	Waiting string `json:"waiting,omitempty"`
 }
 
 // Limits of health.
@@ -77,8 +79,12 @@ type vitals struct {
 	BackfilledAt time.Time `json:"backfilled_at,omitzero"`
 	// CommitEvery is the longest that the writer means to go without a commit.
 	CommitEvery time.Duration `json:"commit_every"`
-	// Warnings holds each table's TableStatus.Warning, by its ID.
-	Warnings map[uint64]string `json:"warnings,omitempty"`
+	// Doubts are the source's reasons for which copies may be wrong.
+	Doubts []string `json:"doubts,omitempty"`
+	// Waits holds each table's TableStatus.Waiting, by its ID.
+	Waits map[uint64]string `json:"waits,omitempty"`
+	// Stopped marks a process's last checkpoint.
+	Stopped bool `json:"stopped,omitempty"`
 }
 
 func (v *vitals) overdue(now time.Time) bool {
@@ -94,7 +100,10 @@ type tableView struct {
 // viewOf returns false for a name that is merely awaited.
 func viewOf(t *backfill.Table) (tableView, bool) {
 	view := tableView{t.ID, TableStatus{Name: t.Name.String(), State: t.State, Reason: t.Reason,
-		RowsCopied: t.Progress.Rows, RowsEstimated: t.Progress.Estimate}}
+		RowsCopied: t.Progress.Rows, RowsEstimated: t.Progress.Estimate, Warning: t.Warning}}
+	if t.Outdated != "" {
+		view.Warning = t.Outdated + "; it is copied again for as long as that goes on"
+	}
 	if t.Copy != nil {
 		view.Copy = t.Copy.Name.String()
 	}
@@ -120,9 +129,10 @@ func assess(s Status, problem string, v *vitals, tables []tableView, maxLag time
 	if s.LagSeconds != nil && *s.LagSeconds > (maxLag+v.CommitEvery).Seconds() {
 		add("the copy is %s behind the source", (time.Duration(*s.LagSeconds) * time.Second).String())
 	}
+	s.Problems = append(s.Problems, v.Doubts...)
 	unsettled := false
 	for _, t := range tables {
-		if t.Warning = v.Warnings[t.id]; t.Warning != "" {
+		if t.Waiting = v.Waits[t.id]; t.Warning != "" {
 			add("table %s may be wrong: %s", t.Name, t.Warning)
 		}
 		if t.State == backfill.Parked {
@@ -166,6 +176,9 @@ func inspect(ctx context.Context, config Config, maxLag time.Duration) (Status, 
 	}
 	if saved.Shards != config.Job.Shard.Count {
 		problem = fmt.Sprintf("it has run as one of %s, so some tables are in no shard; see the manual on changing their number", counted(saved.Shards))
+	}
+	if table := saved.strayTable(config.Job); table != "" {
+		problem = copiesOthers(config.Job, table).Error()
 	}
 	if current {
 		s.LagSeconds = new(0.0)

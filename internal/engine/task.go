@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -72,13 +73,16 @@ func (a *attempt) arrived(t *task) {
 	if t.err == nil && t.arrive != nil && !t.void() {
 		t.arrive()
 	}
+	if t.err == nil && t.flow != nil {
+		t.flow.lock = lockWait{}
+	}
 	a.waiting = append(a.waiting, t)
 }
 
 func (a *attempt) settleTasks() error {
 	for i := 0; i < len(a.waiting); {
 		t := a.waiting[i]
-		if !t.void() && change.IsTransient(t.err) {
+		if !t.void() && change.IsTransient(t.err) && (t.flow == nil || !errors.Is(t.err, change.ErrLocked)) {
 			return t.err
 		}
 		if !t.void() && t.high != nil && !a.stream.Reached(t.high) {
@@ -117,8 +121,13 @@ func (a *attempt) startTasks() {
 	for idle := 0; idle < len(unsettled) && a.readers+len(a.wholeReads) < a.job.Source.Parallelism; idle++ {
 		a.turn = (a.turn + 1) % len(unsettled)
 		f := a.byTable[unsettled[a.turn]]
-		if f.state == backfill.Backfilling && (f.table.ReadsWhole() && a.startWholeRead(f, now) || a.startChunk(f)) {
-			idle = -1
+		if f.state != backfill.Backfilling || now.Before(f.lock.retryAt) {
+			continue
+		}
+		if f.table.ReadsWhole() && a.startWholeRead(f, now) || a.startChunk(f) {
+			if idle = -1; f.lock.active() { // one reader is enough to find out whether it still is
+				f.lock.retryAt = now.Add(2 * lockPause)
+			}
 		}
 	}
 }

@@ -47,8 +47,10 @@ type Source struct {
 	// ChunkRows is the most rows in a chunk.
 	ChunkRows      int
 	ConnectTimeout time.Duration
-	Start          Start
-	Stop           Stop
+	// LockWait is how long a read waits for a locked table. It is no option: a job tries again later, and a command may wait.
+	LockWait time.Duration
+	Start    Start
+	Stop     Stop
 	// Zone is server-time-zone, in which a TIMESTAMP is written to a column that has
 	// no zone. It is nil if not given. A fixed zone is named like "+08:00".
 	Zone *time.Location

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -36,7 +37,7 @@ func MissingRow() error {
 
 // Blame makes a permanent failure to write a copy that copy's alone.
 func Blame(c *change.Copy, err error) error {
-	if err == nil || change.IsTransient(err) {
+	if err == nil || change.IsTransient(err) || errors.Is(err, change.ErrDeposed) {
 		return err
 	}
 	return &change.CopyError{CopyID: c.ID, Err: fmt.Errorf("write to %s: %w", c.Name, err)}

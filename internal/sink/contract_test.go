@@ -129,7 +129,7 @@ func repeatedStepsAreHarmless(t *trial) {
 	t.apply(change.Truncate, placed, nil)
 	t.write(placed, "+7,7,7,7")
 	t.expect(placed, "7,7,7,7")
-	stamps, err := t.sink.Stamps(t.Context())
+	stamps, err := t.sink.Stamps(t.Context(), []string{first.Name.Database})
 	must(t.T, err)
 	if _, left := stamps[shadow.Name]; left || stamps[first.Name] != "second" {
 		t.Errorf("the stamps are %v", stamps)
@@ -144,7 +144,7 @@ func restartedStreamsAreEmpty(t *trial, old *change.Copy) {
 	t.apply(change.Truncate, fresh, nil)
 	t.write(fresh, "+2,7,7,7")
 	t.expect(fresh, "2,7,7,7")
-	if stamps, err := t.sink.Stamps(t.Context()); err != nil || stamps[old.Name] != "second" {
+	if stamps, err := t.sink.Stamps(t.Context(), []string{old.Name.Database}); err != nil || stamps[old.Name] != "second" {
 		t.Errorf("the stamps are %v, %v", stamps, err)
 	}
 }

@@ -9,6 +9,7 @@ package sink
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -72,8 +73,9 @@ type Tables interface {
 	// Truncate and Carry need no stamp, as repeating them does no harm.
 	Truncate(ctx context.Context, step *change.Step) error
 	Carry(ctx context.Context, step *change.Step) error
-	// Move renames a table, into a new database too, or swaps it with the one at to.
-	Move(ctx context.Context, from, to change.TableName, swap bool) error
+	// Move renames step.Other to step.Copy, into a new database too, or swaps the two. In a swap, what
+	// the user has added under step.Copy's name stays there, as far as the arriving table allows.
+	Move(ctx context.Context, step *change.Step, swap bool) error
 	Drop(ctx context.Context, name change.TableName) error
 }
 
@@ -150,6 +152,20 @@ func place(ctx context.Context, tables Tables, step *change.Step, occupied bool)
 	case stamp.CopyID != step.Copy.ID:
 		return &change.LostCopyError{Name: step.Other.Name}
 	default:
-		return tables.Move(ctx, step.Other.Name, step.Copy.Name, occupied)
+		return tables.Move(ctx, step, occupied)
 	}
+}
+
+// PlacesShadow reports whether a Place step puts a table's new copy where its old one is.
+func PlacesShadow(step *change.Step) bool { return isOwnName(step.Other.Name) }
+
+// LoseIndex takes the outcome of giving a step's table one of the user's indexes. Only an error that may pass holds the step up.
+func LoseIndex(log *slog.Logger, step *change.Step, index string, err error) error {
+	if err == nil || change.IsTransient(err) {
+		return err
+	}
+	if log != nil {
+		log.Warn("an index of yours can't be made on the table that takes this name, so it goes without", "copy", step.Copy.Name.String(), "index", index, "error", err)
+	}
+	return nil
 }

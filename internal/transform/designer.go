@@ -74,6 +74,14 @@ func (d *Designer) Outdated(table change.TableName, schema *change.Schema, layou
 	return d.shaper(plan, layout).Outdated(table, plan.Schema, layout)
 }
 
+// Unmirrored says how a layout lags behind what the filter of schema changes now allows, or returns "". plan may be nil.
+func (d *Designer) Unmirrored(plan *Plan, layout *change.Layout) string {
+	if plan == nil {
+		return ""
+	}
+	return d.Shaper.unmirrored(plan.Schema, layout)
+}
+
 func (d *Designer) declaredKey(plan *Plan, table change.TableName) []string {
 	if plan.AppendOnly {
 		return nil

@@ -33,7 +33,7 @@ func cure(layout *change.Layout, f *change.Field) string {
 	}
 	switch {
 	case f.Given != nil:
-		return "change the column's type in the sink, or in sink.tables, and run tailrace resync for the table"
+		return f.Given.Cure()
 	case layout.Frame != nil && !f.Nullable && layout.Plain().Field(f.ID).Nullable:
 		return "sort and partition the table in sink.tables by columns that are never NULL"
 	}

@@ -108,14 +108,18 @@ func (s *Shaper) Outdated(table change.TableName, schema *change.Schema, layout 
 			return "columns-as-text changed for its column " + f.Name
 		}
 	}
-	if column := s.unmirrored(schema, layout); column != "" {
+	return s.unmirrored(schema, layout)
+}
+
+func (s *Shaper) unmirrored(schema *change.Schema, layout *change.Layout) string {
+	if column := s.differingColumn(schema, layout); column != "" {
 		return "a change to its column " + column + " was filtered out, and schema-changes now allows it"
 	}
 	return ""
 }
 
-// unmirrored names a column that differs in the copy in a way that the filter no longer asks for, or returns "".
-func (s *Shaper) unmirrored(schema *change.Schema, layout *change.Layout) string {
+// differingColumn names a column that differs in the copy in a way that the filter no longer asks for, or returns "".
+func (s *Shaper) differingColumn(schema *change.Schema, layout *change.Layout) string {
 	if retained := layout.Retained(); len(retained) > 0 && s.Allows(change.DropColumn) {
 		return retained[0].Name
 	}

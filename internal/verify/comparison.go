@@ -3,6 +3,7 @@ package verify
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -87,37 +88,46 @@ func (c *comparison) report(d Difference, rows int64) (reported bool) {
 	return true
 }
 
-// keylessPasses is how often a row must be out by the same count.
+// keylessPasses is how often a table without a key is compared at most.
 const keylessPasses = 3
 
-// compareKeyless can't look rows up, so it compares the whole table again after the job has caught up.
+// compareKeyless can't look rows up, so it compares the whole table again after the job has caught
+// up. A row differs if it is out each time, and stood still through one of the later passes.
 func (c *comparison) compareKeyless() error {
-	var suspects map[string]int64
-	overflowed, changing := false, map[string]bool{}
-	for range keylessPasses {
+	suspects, overflowed := map[string]int64{}, false
+	err := c.pass(func(identity string, surplus int64) error {
+		if overflowed = len(suspects) == maxDifferences; !overflowed {
+			suspects[identity] = surplus
+		}
+		return nil
+	})
+	stood, caughtUp := map[string]bool{}, true
+	for pass := 1; pass < keylessPasses && len(suspects) > 0 && caughtUp && err == nil; pass++ {
 		still := map[string]int64{}
-		if err := c.pass(func(identity string, surplus int64) error {
-			if suspects == nil && len(still) == maxDifferences {
-				overflowed = true
-			} else if suspects == nil || suspects[identity]*surplus > 0 {
-				still[identity] = surplus
-				changing[identity] = changing[identity] || suspects != nil && suspects[identity] != surplus
+		var changed func(string) bool
+		changed, err = c.watching(true, slices.Collect(maps.Keys(suspects)), func() (err error) {
+			if caughtUp, err = c.catchUp(); !caughtUp {
+				return err
 			}
-			return nil
-		}); err != nil {
-			return err
-		}
-		if suspects = still; len(suspects) == 0 {
-			break
-		}
-		if caughtUp, err := c.catchUp(); err != nil {
-			return err
-		} else if !caughtUp {
-			break
+			return c.pass(func(identity string, surplus int64) error {
+				if suspects[identity]*surplus > 0 {
+					still[identity] = surplus
+				}
+				return nil
+			})
+		})
+		if caughtUp && err == nil {
+			for identity, surplus := range still {
+				stood[identity] = surplus == suspects[identity] && (stood[identity] || !changed(identity))
+			}
+			suspects = still
 		}
 	}
+	if err != nil {
+		return err
+	}
 	for identity, surplus := range suspects {
-		if changing[identity] {
+		if caughtUp && !stood[identity] {
 			c.result.Changing++
 		} else if surplus > 0 {
 			c.report(Difference{Kind: Missing, Row: previewOf(identity)}, surplus)

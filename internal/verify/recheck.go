@@ -7,8 +7,10 @@ import (
 )
 
 const (
-	// suspectsPerRecheck share their waits for the job.
+	// Suspects share their waits for the job, as many as take suspectBytes.
 	suspectsPerRecheck = 20_000
+	suspectBytes       = 32 << 20
+	maxRepairBytes     = 4 << 20
 	keysPerRead        = 200
 	maxRounds          = 6
 )
@@ -33,9 +35,12 @@ type suspect struct {
 
 func (c *comparison) compareKeyed() error {
 	var suspects []*suspect
+	const sightingsPerSuspect = 5
+	bytes := 0
 	err := c.pass(func(identity string, _ int64) (err error) {
-		if suspects = append(suspects, &suspect{identity: identity}); len(suspects) == suspectsPerRecheck {
-			err, suspects = c.recheck(suspects), nil
+		bytes += 2*len(identity) + sightingsPerSuspect*8*len(c.form.compared)
+		if suspects = append(suspects, &suspect{identity: identity}); len(suspects) == suspectsPerRecheck || bytes > suspectBytes {
+			err, suspects, bytes = c.recheck(suspects), nil, 0
 		}
 		return err
 	})
@@ -46,23 +51,30 @@ func (c *comparison) compareKeyed() error {
 }
 
 // recheck reads rows at the source before and after the job catches up. A copy
-// that equals either is right. A row that was the same both times must be wrong
-// in two rounds running, since it could have changed and changed back.
+// that equals either is right. Otherwise it is wrong if the row stood still, and
+// the copy disagreed, in two rounds running.
 func (c *comparison) recheck(suspects []*suspect) error {
 	for round := 0; round < maxRounds && len(suspects) > 0; round++ {
-		before, err := c.lookUp(suspects, c.readSource)
-		if err != nil {
+		var before, copied, after map[string]sighting
+		var caughtUp bool
+		look := func() (err error) {
+			if before, err = c.lookUp(suspects, c.readSource); err != nil {
+				return err
+			}
+			if caughtUp, err = c.catchUp(); err != nil {
+				return err
+			}
+			if copied, err = c.lookUp(suspects, c.readCopy); err != nil {
+				return err
+			}
+			after, err = c.lookUp(suspects, c.readSource)
 			return err
 		}
-		caughtUp, err := c.catchUp()
-		if err != nil {
-			return err
+		var identities []string
+		for _, s := range suspects {
+			identities = append(identities, s.identity)
 		}
-		copied, err := c.lookUp(suspects, c.readCopy)
-		if err != nil {
-			return err
-		}
-		after, err := c.lookUp(suspects, c.readSource)
+		changed, err := c.watching(round > 0, identities, look) // the first round settles mere lag, and confirms nothing that moves
 		if err != nil {
 			return err
 		}
@@ -71,7 +83,7 @@ func (c *comparison) recheck(suspects []*suspect) error {
 			if held.equal(first) || held.equal(last) {
 				return true
 			}
-			stood := first.equal(last)
+			stood := first.equal(last) && !changed(s.identity)
 			confirmed := !caughtUp || stood && s.stood && s.source.equal(last) && s.copy.equal(held)
 			if s.source, s.copy, s.stood = last, held, stood; confirmed {
 				c.confirm(s)
@@ -100,8 +112,8 @@ func (c *comparison) confirm(s *suspect) {
 			}
 		}
 	}
-	if c.report(d, 1) && len(c.result.repair.Keys) < maxRepairKeys {
-		c.result.repair.Keys = append(c.result.repair.Keys, key)
+	if c.report(d, 1) && len(c.result.repair.Keys) < maxRepairKeys && c.result.repairBytes < maxRepairBytes {
+		c.result.repair.Keys, c.result.repairBytes = append(c.result.repair.Keys, key), c.result.repairBytes+len(s.identity)
 	}
 }
 
@@ -128,11 +140,24 @@ func (c *comparison) lookUp(suspects []*suspect, read func([]change.RowKey, func
 }
 
 func (c *comparison) readSource(keys []change.RowKey, each func(*row) error) error {
-	b := c.plan.NewBatch()
-	if err := c.source.ReadRows(c.ctx, c.read, keys, b); err != nil {
-		return err
+	// A row may come in two reads, as a collation matches it under another key too.
+	for b, seen := c.plan.NewBatch(), map[string]int{}; len(keys) > 0; {
+		read, err := c.source.ReadRows(c.ctx, c.read, keys, chunkBytes, b)
+		if err != nil {
+			return err
+		}
+		if err := c.sourceRows(b, func(r *row) error {
+			if seen[string(r.identity)] > len(keys) {
+				return nil
+			}
+			seen[string(r.identity)] = len(keys)
+			return each(r)
+		}); err != nil {
+			return err
+		}
+		keys = keys[read:]
 	}
-	return c.sourceRows(b, each)
+	return nil
 }
 
 func (c *comparison) readCopy(keys []change.RowKey, each func(*row) error) error {

@@ -19,7 +19,7 @@ func (v *verifier) verifyAndRepair(name change.TableName) (*Table, error) {
 		return found, nil
 	}
 	request := found.repair
-	if request.ID, request.Tables = rand.Text(), []change.TableName{name}; found.total() > maxRepairKeys {
+	if request.ID, request.Tables = rand.Text(), []change.TableName{name}; found.total() > int64(len(request.Keys)) {
 		request.Keys = nil
 	}
 	if err := v.sink.Ask(v.ctx, request); err != nil {

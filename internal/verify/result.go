@@ -40,7 +40,8 @@ type Table struct {
 	Differences []Difference `json:"differences,omitempty"`
 
 	// repair is what would mend the table.
-	repair change.Request
+	repair      change.Request
+	repairBytes int
 }
 
 // Limits on what is kept of a table's differences.

@@ -34,13 +34,14 @@ type Options struct {
 
 type verifier struct {
 	Options
-	ctx    context.Context
-	job    *job.Job
-	recipe transform.Recipe
-	log    *slog.Logger
-	source change.Source
-	sink   change.Readable
-	saved  *engine.Checkpoint
+	ctx      context.Context
+	job      *job.Job
+	recipe   transform.Recipe
+	designer *transform.Designer
+	log      *slog.Logger
+	source   change.Source
+	sink     change.Readable
+	saved    *engine.Checkpoint
 	// behind means that the job was found stopped, short of the source's position.
 	behind bool
 }
@@ -77,6 +78,7 @@ func (r *Result) addShard(ctx context.Context, config engine.Config, options Opt
 		return &engine.RefusedError{Err: err}
 	}
 	defer v.source.Close()
+	v.designer = engine.Designer(v.job, v.recipe, v.source)
 	names, err := v.tables(only)
 	if err != nil {
 		return &engine.RefusedError{Err: err}
@@ -129,9 +131,11 @@ func (v *verifier) verify(name change.TableName) (*Table, error) {
 		}
 		v.log.Debug("comparing", "table", name.String())
 		plan, err := v.recipe.Plan(name, t.Schema, t.Layout)
-		switch {
+		switch outdated := v.designer.Unmirrored(plan, t.Layout.Plain()); {
 		case err != nil || !plan.Fits(t.Layout):
 			return &Table{Name: name.String(), State: Unverified, Reason: "its copy was made with other transforms; run the job with these first"}, nil
+		case outdated != "":
+			return &Table{Name: name.String(), State: Unverified, Reason: outdated + "; start the job with these options, and it is copied again"}, nil
 		case plan.AppendOnly && !plan.Nets():
 			return &Table{Name: name.String(), State: Skipped, Reason: "its trail leaves out changes, so the source's rows can't be worked out from it"}, nil
 		}

@@ -22,6 +22,8 @@ type Medium interface {
 	Check(ctx context.Context, topics []string) ([]change.Finding, error)
 	// Topics describes those of the named topics that exist.
 	Topics(ctx context.Context, names []string) (map[string]Topic, error)
+	// Checkpoints returns, by job, those of the other jobs that share the medium's topics.
+	Checkpoints(ctx context.Context) (map[string]change.Entries, error)
 	// Create makes a topic unless it exists, with the medium's usual number of partitions for 0, and describes it.
 	Create(ctx context.Context, name string, partitions int) (Topic, error)
 	// Append adds a record, which it must not keep, to the next Commit.

@@ -152,7 +152,7 @@ func (s *Sink) takeStreams(entries change.Entries, err error) (change.Entries, e
 }
 
 // Stamps implements change.Sink. A stream is lost with its topic, and when the job names another or spells its records otherwise.
-func (s *Sink) Stamps(ctx context.Context) (map[change.TableName]string, error) {
+func (s *Sink) Stamps(ctx context.Context, _ []string) (map[change.TableName]string, error) {
 	var names []string
 	for _, stream := range s.streams {
 		names = append(names, stream.Topic)
@@ -165,6 +165,21 @@ func (s *Sink) Stamps(ctx context.Context) (map[change.TableName]string, error) 
 		}
 	}
 	return stamps, err
+}
+
+// OtherJobs implements change.Sink. Jobs may append to one topic on purpose, so it answers only for a job that would truncate what is there.
+func (s *Sink) OtherJobs(ctx context.Context, table change.TableName, entry string) (jobs []change.OtherJob, err error) {
+	if !s.config.Replace {
+		return nil, nil
+	}
+	checkpoints, err := s.Checkpoints(ctx)
+	for job, entries := range checkpoints {
+		var stream Stream
+		if json.Unmarshal(entries[entryOf(table)], &stream) == nil && stream.CopyID != "" && stream.Topic == s.topicOf(table) {
+			jobs = append(jobs, change.OtherJob{Name: job, Entry: entries[entry]})
+		}
+	}
+	return jobs, err
 }
 
 // Check implements change.Sink.

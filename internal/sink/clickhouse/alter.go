@@ -16,6 +16,13 @@ import (
 
 func (t tables) Alter(ctx context.Context, step *change.Step, done int) error {
 	before, after := shapeOf(step.Other.Layout), shapeOf(step.Copy.Layout)
+	for _, f := range after.Fields {
+		if before.Field(f.ID) == nil && f.Initial != nil && !f.Initial.Null {
+			if value, _ := f.Type.Parse(nil, f.Initial.Text); !t.pool.calendar.holds(&f.Type, value) {
+				t.config.Adjust(step.Copy.Name, f.Name, dateRule, 1)
+			}
+		}
+	}
 	if needsRebuild(before, after) {
 		if done > 0 {
 			return t.Drop(ctx, successorOf(&step.Copy))
@@ -24,7 +31,7 @@ func (t tables) Alter(ctx context.Context, step *change.Step, done int) error {
 	}
 	// One ALTER can't use a name that it frees, so there are several.
 	stages := slices.Concat(sink.Stages(dropClauses(before, after)), renameStages(before, after),
-		sink.Stages(columnClauses(before, after)), sink.Stages(raiseFloor(step)))
+		sink.Stages(t.columnClauses(before, after)), sink.Stages(raiseFloor(step)))
 	for ; done < len(stages); done++ {
 		if done > 0 {
 			crash.At(crash.StepHalfApplied)
@@ -36,7 +43,10 @@ func (t tables) Alter(ctx context.Context, step *change.Step, done int) error {
 			return err
 		}
 	}
-	return nil
+	if after.engine == replacing {
+		return nil
+	}
+	return t.awaitMutations(ctx, step.Copy.Name) // no stage for the floor has waited for the others
 }
 
 // awaitMutations waits for the work of an ALTER whose writer died.
@@ -95,7 +105,7 @@ func (t tables) rebuildStatements(step *change.Step, before, after shape) []stri
 		f := &after.Fields[i]
 		switch old := before.Field(f.ID); {
 		case old == nil:
-			values = append(values, "CAST("+literal(f)+", "+quoteText(typeOf(f))+")")
+			values = append(values, "CAST("+t.pool.calendar.literal(f)+", "+quoteText(typeOf(f))+")")
 		case textSuffix(old, f) != "":
 			values = append(values, "concat("+quoteName(old.Name)+", "+quoteText(textSuffix(old, f))+")")
 		default:
@@ -135,7 +145,7 @@ func renameStages(before, after shape) (stages [][]string) {
 
 // columnClauses add, retype and move columns. A new column's DEFAULT is what old
 // rows hold, for good: every insert names all columns, so it is never changed.
-func columnClauses(before, after shape) (clauses []string) {
+func (t tables) columnClauses(before, after shape) (clauses []string) {
 	reordered := sink.Reordered(before.Layout, after.Layout)
 	place := " FIRST"
 	for i := range after.Fields {
@@ -145,7 +155,7 @@ func columnClauses(before, after shape) (clauses []string) {
 		case old == nil && f.Initial.Null:
 			clauses = append(clauses, "ADD"+definition+place)
 		case old == nil:
-			clauses = append(clauses, "ADD"+definition+" DEFAULT "+literal(f)+place)
+			clauses = append(clauses, "ADD"+definition+" DEFAULT "+t.pool.calendar.literal(f)+place)
 		case reordered && (after.Frame == nil || after.Frame.Engine == ""):
 			clauses = append(clauses, "MODIFY"+definition+place)
 		case typeOf(old) != typeOf(f):
@@ -157,7 +167,7 @@ func columnClauses(before, after shape) (clauses []string) {
 }
 
 // literal spells an added field's Initial.
-func literal(f *change.Field) string {
+func (k calendar) literal(f *change.Field) string {
 	t := &f.Type
 	value, _ := t.Parse(nil, f.Initial.Text) // it was printed from this type
 	switch {
@@ -177,7 +187,7 @@ func literal(f *change.Field) string {
 	case t.Kind == change.DateTime || t.Kind == change.Timestamp:
 		micros := change.Signed(value)
 		if t.Kind == change.DateTime {
-			micros, _ = dateTime64(uint64(micros))
+			micros, _ = k.dateTime64(uint64(micros))
 		}
 		return fmt.Sprintf("fromUnixTimestamp64Micro(toInt64(%d), 'UTC')", micros)
 	default:

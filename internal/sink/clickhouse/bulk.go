@@ -59,7 +59,7 @@ func (s *Sink) bulkFor(w change.Write) *bulk {
 		return b
 	}
 	// Query ids are of one server, and the other kinds of table are read as they are written.
-	if s.config.HTTP || s.cluster != "" || len(s.bulks) == maxBulks || w.Batch.Bytes() < bulkBytes || w.Copy.Layout.Keyless() || shapeOf(w.Copy.Layout).engine != replacing {
+	if s.config.HTTP || s.cluster != "" || s.server.shared || len(s.bulks) == maxBulks || w.Batch.Bytes() < bulkBytes || w.Copy.Layout.Keyless() || shapeOf(w.Copy.Layout).engine != replacing {
 		return nil
 	}
 	ctx, cancel := context.WithCancel(context.Background())

@@ -35,8 +35,16 @@ func (s *Sink) Check(ctx context.Context, copies []*change.Copy) (findings []cha
 				strings.Join(missing, ", "), quoteName(database), quoteName(s.config.User))})
 		}
 	}
+	warn := func(applies bool, text string) {
+		if applies {
+			findings = append(findings, change.Finding{Text: text})
+		}
+	}
+	warn(s.server.version < oldestVersion, "the sink is older than ClickHouse 24.8, the oldest that is supported; upgrade it")
+	warn(s.cluster != "", "sink.cluster has not been tested against running replicas; check the copy on each with tailrace verify")
+	warn(s.server.shared, "databases with the engine Shared, as in ClickHouse Cloud, have not been tested; check the copy with tailrace verify")
 	for _, c := range copies {
-		findings = append(findings, lossyDates(c)...)
+		findings = append(findings, s.pool.calendar.lossyDates(c)...)
 	}
 	return findings, nil
 }
@@ -63,7 +71,7 @@ func (s *Sink) missingGrants(ctx context.Context, database string, grants []stri
 	return missing, err
 }
 
-func lossyDates(c *change.Copy) []change.Finding {
+func (k calendar) lossyDates(c *change.Copy) []change.Finding {
 	var names []string
 	for _, f := range c.Layout.Fields {
 		if (f.Type.Kind == change.Date || f.Type.Kind == change.DateTime) && !c.Layout.InKey(f.ID) {
@@ -73,6 +81,10 @@ func lossyDates(c *change.Copy) []change.Finding {
 	if len(names) == 0 {
 		return nil
 	}
-	return []change.Finding{{Advice: true, Text: fmt.Sprintf("in %s, %s can't hold zero dates, nor a DATE outside 1900 to 2299: %s",
-		c.Name, strings.Join(names, ", "), dateRule)}}
+	kinds := "DATE"
+	if k.narrow {
+		kinds = "DATE or, before ClickHouse 26.7, a DATETIME"
+	}
+	return []change.Finding{{Advice: true, Text: fmt.Sprintf("in %s, %s can't hold zero dates, nor a %s outside 1900 to 2299: %s",
+		c.Name, strings.Join(names, ", "), kinds, dateRule)}}
 }

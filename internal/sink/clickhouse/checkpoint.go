@@ -3,9 +3,11 @@ package clickhouse
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 
 	"github.com/ClickHouse/ch-go"
@@ -118,10 +120,37 @@ func (s *Sink) Commit(ctx context.Context, changed change.Entries) error {
 
 func (s *Sink) stillWriter(ctx context.Context) error {
 	rows, err := s.query(ctx, 1, "SELECT toString(max(epoch)) FROM "+s.own(sink.CheckpointTable)+s.ofJob())
-	if err == nil && rows[0][0] != strconv.FormatUint(s.epoch, 10) {
-		return change.ErrDeposed
+	if err != nil {
+		return err
 	}
-	return err
+	switch epoch, err := strconv.ParseUint(rows[0][0], 10, 64); {
+	case err != nil || epoch == s.epoch:
+		return err
+	case epoch > s.epoch:
+		return change.ErrDeposed
+	default:
+		return change.Transient(errors.New("the sink doesn't show this process's checkpoint, as on a replica that is behind"))
+	}
+}
+
+// OtherJobs implements change.Sink. A job may keep its checkpoint in any database, so it reads all that the user may.
+func (s *Sink) OtherJobs(ctx context.Context, _ change.TableName, entry string) (jobs []change.OtherJob, err error) {
+	databases, err := s.query(ctx, 1, "SELECT name FROM system.databases WHERE engine IN ('Atomic', 'Shared')")
+	if err != nil || len(databases) == 0 {
+		return nil, err
+	}
+	homes, err := s.query(ctx, 1, "SELECT database FROM system.tables WHERE database IN ("+quoteTexts(slices.Concat(databases...))+") AND name = "+quoteText(sink.CheckpointTable))
+	for _, home := range homes {
+		table := quoteTable(change.TableName{Database: home[0], Table: sink.CheckpointTable})
+		rows, err := s.query(ctx, 2, "SELECT job, value FROM "+table+" FINAL WHERE entry = "+quoteText(entry))
+		if change.IsTransient(err) {
+			return nil, err
+		}
+		for _, row := range rows {
+			jobs = append(jobs, change.OtherJob{Name: row[0], Entry: []byte(row[1])})
+		}
+	}
+	return jobs, err
 }
 
 // Ask implements change.Sink.

@@ -23,13 +23,45 @@ func date32(packed uint64) (days int64, exact bool) {
 	return max(firstDate32, min(days, lastDate32)), exact && days >= firstDate32 && days <= lastDate32
 }
 
-// dateTime64 returns a DateTime as microseconds since 1970, and whether that is exact.
-func dateTime64(packed uint64) (micros int64, exact bool) {
-	c := change.Unpack(packed)
-	if exact = c.IsReal(); !exact {
+// A calendar is the range of a server's DateTime64.
+type calendar struct {
+	// narrow means 1900 to 2299. Such a server stores any other moment, and reads it as one of those years without a word.
+	narrow bool
+}
+
+// nearest returns the time that a DateTime64 holds in the place of c.
+func (k calendar) nearest(c change.Civil) change.Civil {
+	if !c.IsReal() {
 		c = sink.NearestReal(c)
 	}
-	return c.UnixMicro(), exact
+	switch {
+	case k.narrow && c.Year < 1900:
+		return change.Civil{Year: 1900, Month: 1, Day: 1}
+	case k.narrow && c.Year > 2299:
+		return change.Civil{Year: 2299, Month: 12, Day: 31, Hour: 23, Minute: 59, Second: 59}
+	default:
+		return c
+	}
+}
+
+// dateTime64 returns a DateTime as microseconds since 1970, and whether that is exact.
+func (k calendar) dateTime64(packed uint64) (micros int64, exact bool) {
+	c := change.Unpack(packed)
+	held := k.nearest(c)
+	return held.UnixMicro(), held == c
+}
+
+// holds reports whether a value of a type is not changed by dateRule.
+func (k calendar) holds(t *change.Type, value []byte) (exact bool) {
+	switch t.Kind {
+	case change.Date:
+		_, exact = date32(change.Uint(value))
+	case change.DateTime:
+		_, exact = k.dateTime64(change.Uint(value))
+	default:
+		return true
+	}
+	return exact
 }
 
 // timestamp64 keeps the zero timestamp as the epoch, which no other one is.
@@ -41,14 +73,12 @@ func (s *Sink) UnfitKey(layout *change.Layout, b *change.Batch) int {
 		if f := &layout.Fields[at]; f.Given != nil || !layout.Plain().InKey(f.ID) { // no new copy would change its type
 			continue
 		}
-		convert := date32
-		if kind := layout.Fields[at].Type.Kind; kind == change.DateTime {
-			convert = dateTime64
-		} else if kind != change.Date {
+		t := &layout.Fields[at].Type
+		if t.Kind != change.Date && t.Kind != change.DateTime {
 			continue
 		}
 		for row := range b.Len() {
-			if _, exact := convert(change.Uint(b.Columns[at].Value(row))); !exact {
+			if !s.pool.calendar.holds(t, b.Columns[at].Value(row)) {
 				return at
 			}
 		}

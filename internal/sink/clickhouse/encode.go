@@ -32,7 +32,10 @@ func (e *encoded) WriteColumn(w *proto.Writer) {
 }
 
 // An encoder holds the columns that need converting, until the next block.
-type encoder struct{ room []byte }
+type encoder struct {
+	calendar
+	room []byte
+}
 
 // reset makes room for a batch in one piece, so that it needn't grow.
 func (e *encoder) reset(b *change.Batch) {
@@ -69,7 +72,8 @@ func (e *encoder) field(f *change.Field, v *change.Vector, rows int) (_ *encoded
 	case change.Date:
 		data = moments(date32, 1)
 	case change.DateTime:
-		data = moments(dateTime64, unit)
+		// A zoned column's range is in its own zone, and its values have been fitted to that.
+		data = moments(calendar{narrow: e.narrow && !isZoned(f)}.dateTime64, unit)
 	case change.Timestamp:
 		data = moments(timestamp64, unit)
 	case change.Time:

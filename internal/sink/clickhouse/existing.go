@@ -95,6 +95,9 @@ func (s *Sink) Fit(ctx context.Context, name change.TableName, plain *change.Lay
 	if s.cluster != "" && !strings.HasPrefix(e.engine, "Replicated") {
 		return sink.Misfit("it is not replicated, as sink.cluster needs; rebuild it"), nil
 	}
+	if stamp := sink.ParseStamp(e.comment).CopyID; stamp != "" && !(&change.Copy{ID: stamp}).Adopted() { // a job made it
+		terms.Encoding = cmp.Or(terms.Encoding, "raw")
+	}
 	fitting := e.fit(plain, terms)
 	if fitting.Layout == nil || e.family != replacing {
 		return fitting, nil
@@ -224,7 +227,7 @@ func (s *Sink) Tailor(ctx context.Context, plain *change.Layout, options change.
 		}
 		f := &layout.Fields[at]
 		declared, nullable := withoutNullable(spelt[0][0])
-		f.Given, f.Boolean, f.Nullable = &change.Given{Type: declared}, false, nullable && !layout.InKey(f.ID)
+		f.Given, f.Boolean, f.Nullable = &change.Given{Type: declared, Declared: true}, false, nullable && !layout.InKey(f.ID)
 		if problem := hold(f, spelt[0][1]); problem != "" {
 			return nil, fmt.Errorf("column-types in sink.tables gives %s the type %s, which %s; choose another", name, text, problem)
 		}

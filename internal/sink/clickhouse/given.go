@@ -114,7 +114,7 @@ func holdsBytes(f *change.Field) bool {
 func (e *encoder) column(s shape, f *change.Field, v *change.Vector, rows int) (_ *encoded, adjusted int, err error) {
 	if f.Boolean || f.Given != nil && (f.Type.Kind == change.Date || f.Type.Kind == change.DateTime || f.Type.Kind == change.Timestamp) {
 		for row := range rows {
-			if !v.IsNull(row) && !s.inRange(f, v.Value(row)) {
+			if !v.IsNull(row) && !s.inRange(e.calendar, f, v.Value(row)) {
 				return nil, 0, outOfRange(f, v.Value(row))
 			}
 		}
@@ -127,8 +127,8 @@ func (e *encoder) column(s shape, f *change.Field, v *change.Vector, rows int) (
 	case isZoned(f):
 		v = mapped(v, &f.Type, rows, func(dst, value []byte) []byte {
 			written := change.Unpack(change.Uint(value))
-			if !written.IsReal() {
-				written, adjusted = sink.NearestReal(written), adjusted+1
+			if held := e.nearest(written); held != written {
+				written, adjusted = held, adjusted+1
 			}
 			moment, _ := written.In(f.Given.Zone.Location())
 			if moment.UTC().Year() < 1 {
@@ -146,16 +146,16 @@ func isZoned(f *change.Field) bool {
 }
 
 func outOfRange(f *change.Field, value []byte) error {
-	cure := "change the column's type in the sink"
-	if f.Given == nil {
-		cure = "set source.int_type_narrowing = false"
+	cure := "set source.int_type_narrowing = false and run tailrace resync for the table"
+	if f.Given != nil {
+		cure = f.Given.Cure()
 	}
-	return fmt.Errorf("column %s: the value %q doesn't fit the copy's %s; %s and run tailrace resync for the table",
+	return fmt.Errorf("column %s: the value %q doesn't fit the copy's %s; %s",
 		f.Name, f.Type.AppendText(nil, value), typeOf(f), cure)
 }
 
 // inRange reports whether a boolean or a time either stays as it is or comes under dateRule, which no key does.
-func (s shape) inRange(f *change.Field, value []byte) bool {
+func (s shape) inRange(k calendar, f *change.Field, value []byte) bool {
 	n, name := change.Uint(value), givenName(f)
 	micros, exact := int64(n), true
 	switch {
@@ -165,7 +165,7 @@ func (s shape) inRange(f *change.Field, value []byte) bool {
 		days, exact := date32(n)
 		return name != "Date" && !s.Plain().InKey(f.ID) || exact && (name != "Date" || days >= 0 && days <= math.MaxUint16)
 	case f.Type.Kind == change.DateTime:
-		if micros, exact = dateTime64(n); exact && isZoned(f) {
+		if micros, exact = k.dateTime64(n); exact && isZoned(f) {
 			moment, exists := change.Unpack(n).In(f.Given.Zone.Location())
 			if micros = moment.UnixMicro(); !exists {
 				return false

@@ -5,15 +5,15 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
-	"strings"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ClickHouse/ch-go"
 	"github.com/ClickHouse/ch-go/proto"
-
-	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 // maxConnections is how many tables are written at once.
@@ -38,6 +38,9 @@ type pool struct {
 	config   *Config
 	idle     chan *connection
 	encoders sync.Pool
+	// settings and calendar are those that this server needs.
+	settings []ch.Setting
+	calendar calendar
 }
 
 // A client speaks the native protocol or HTTP. The server's refusal is a *ch.Exception with both.
@@ -50,6 +53,7 @@ type connection struct {
 	client   client
 	lastUsed time.Time
 	encoder  *encoder
+	settings []ch.Setting
 }
 
 // maxIdle is short, so that no proxy or firewall has forgotten a connection that is reused.
@@ -65,6 +69,7 @@ func (p *pool) with(ctx context.Context, use func(*connection) error) error {
 		return err
 	}
 	c.encoder = p.encoders.Get().(*encoder)
+	c.encoder.calendar, c.settings = p.calendar, p.settings
 	err = use(c)
 	p.encoders.Put(c.encoder)
 	c.encoder = nil
@@ -135,35 +140,26 @@ func (p *pool) close() {
 func (c *connection) do(ctx context.Context, query ch.Query) error {
 	// The native client notices a cancellation between reads, but not in a blocked write.
 	defer context.AfterFunc(ctx, func() { _ = c.client.Close() })()
-	return classify(c.client.Do(ctx, query))
-}
-
-// passingCodes are the errors of a server that is overloaded, short of room, stopping or waiting for its Keeper.
-var passingCodes = []proto.Error{
-	proto.ErrUnexpectedEndOfFile, proto.ErrAttemptToReadAfterEOF, proto.ErrCannotReadAllData, 75 /* can't write a file */, 76, /* can't open one */
-	94 /* can't sync one */, proto.ErrTimeoutExceeded, proto.ErrTooManySimultaneousQueries, proto.ErrSocketTimeout, proto.ErrNetworkError,
-	proto.ErrAborted, proto.ErrMemoryLimitExceeded, proto.ErrTableIsReadOnly, proto.ErrNotEnoughSpace, proto.ErrTooManyParts,
-	proto.ErrUnknownStatusOfInsert, proto.ErrQueryWasCancelled, 439 /* no thread */, 473 /* lock timeout */, 517, /* an earlier ALTER goes on */
-	745 /* overloaded */, proto.ErrKeeperException, proto.ErrQueryWithSameIDIsAlreadyRunning,
-	proto.ErrNoZookeeper, proto.ErrAllConnectionTriesFailed, proto.ErrTooLessLiveReplicas, proto.ErrUnsatisfiedQuorumForPreviousWrite, proto.ErrReplicaIsNotInQuorum,
-}
-
-func classify(err error) error {
-	exception, refused := ch.AsException(err)
-	switch {
-	case err == nil:
-		return nil
-	case !refused:
-		return change.Transient(err)
-	case exception.IsCode(passingCodes...) || strings.Contains(exception.Message, "No space left on device"):
-		return change.Transient(exception)
-	case exception.IsCode(497):
-		return fmt.Errorf("%w; grant that to the sink's user", exception)
-	case exception.IsCode(proto.ErrUnknownTable, proto.ErrNoSuchColumnInTable):
-		return fmt.Errorf("%w; if it was dropped or altered by hand, run tailrace resync for it", exception)
-	default:
-		return exception
+	// An error of our own callbacks is no fault of the connection's, however the client reports it.
+	var own atomic.Pointer[error]
+	keep := func(ctx context.Context, err error) error {
+		if err != nil && !errors.Is(err, io.EOF) && ctx.Err() == nil {
+			own.Store(&err)
+		}
+		return err
 	}
+	if onInput := query.OnInput; onInput != nil {
+		query.OnInput = func(ctx context.Context) error { return keep(ctx, onInput(ctx)) }
+	}
+	if onResult := query.OnResult; onResult != nil {
+		query.OnResult = func(ctx context.Context, block proto.Block) error { return keep(ctx, onResult(ctx, block)) }
+	}
+	query.Settings = slices.Concat(c.settings, query.Settings)
+	err := c.client.Do(ctx, query)
+	if cause := own.Load(); cause != nil {
+		return *cause
+	}
+	return classify(err)
 }
 
 func (s *Sink) exec(ctx context.Context, statement string) error {

@@ -25,9 +25,13 @@ func (s *Sink) Scan(ctx context.Context, c *change.Copy, keys []change.RowKey, e
 		results = append(results, proto.ResultColumn{Data: &columns[i]})
 		expressions[i] = fmt.Sprintf("CAST(%s AS Nullable(String)) AS %s_%d", asText(&fields[i]), change.BookkeepingPrefix, i)
 	}
+	blockRows, err := s.rowsPerBlock(ctx, c, keys != nil)
+	if err != nil {
+		return err
+	}
 	row, printed := make([][]byte, len(fields)), make([][]byte, len(fields))
 	query := ch.Query{Body: "SELECT " + strings.Join(expressions, ", ") + " FROM " + shape.live(c.Name), Result: results,
-		Settings: []ch.Setting{{Key: "max_block_size", Value: "4096"}},
+		Settings: []ch.Setting{{Key: "max_block_size", Value: strconv.Itoa(blockRows)}},
 		OnResult: func(_ context.Context, block proto.Block) error {
 			for r := range block.Rows {
 				for i := range fields {
@@ -56,6 +60,28 @@ func (s *Sink) Scan(ctx context.Context, c *change.Copy, keys []change.RowKey, e
 		}
 		return conn.do(ctx, query)
 	})
+}
+
+// rowsPerBlock bounds the memory of a scan, as the server cuts its blocks by rows alone.
+func (s *Sink) rowsPerBlock(ctx context.Context, c *change.Copy, few bool) (int, error) {
+	const blockBytes, perValue, maxRows, fewRows = 8 << 20, 32, 4096, 16
+	rowBytes, unbounded := 0, []string{}
+	for _, f := range c.Layout.Fields {
+		if rowBytes += perValue; f.Type.Width() == 0 && (f.Type.Size == 0 || f.Type.Size > 255) {
+			unbounded = append(unbounded, f.Name)
+		}
+	}
+	if len(unbounded) > 0 && few { // measuring the table would cost more than reading them
+		return fewRows, nil
+	} else if len(unbounded) > 0 {
+		longest, err := s.query(ctx, 1, "SELECT toString(max(byteSize("+quoteNames(unbounded)+"))) FROM "+quoteTable(c.Name))
+		if err != nil {
+			return 0, err
+		}
+		size, _ := strconv.Atoi(longest[0][0]) // the server printed it
+		rowBytes += size
+	}
+	return max(1, min(blockBytes/rowBytes, maxRows)), nil
 }
 
 // asText selects dates as numbers, which ClickHouse doesn't print exactly at the ends of their range.
@@ -116,8 +142,8 @@ func (s *Sink) Stored(f *change.Field, value []byte) []byte {
 			return binary.LittleEndian.AppendUint32(nil, uint32(change.Civil{Year: year, Month: int(month), Day: day}.PackDate()))
 		}
 	case kind == change.DateTime:
-		if moment := change.Unpack(change.Uint(value)); !moment.IsReal() {
-			return binary.LittleEndian.AppendUint64(nil, sink.NearestReal(moment).Pack())
+		if !s.pool.calendar.holds(&f.Type, value) {
+			return binary.LittleEndian.AppendUint64(nil, s.pool.calendar.nearest(change.Unpack(change.Uint(value))).Pack())
 		}
 	}
 	return value

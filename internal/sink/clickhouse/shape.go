@@ -209,6 +209,14 @@ func quoteTable(name change.TableName) string {
 	return quoteName(name.Database) + "." + quoteName(name.Table)
 }
 
+func quoteTexts(texts []string) string {
+	quoted := make([]string, len(texts))
+	for i, text := range texts {
+		quoted[i] = quoteText(text)
+	}
+	return strings.Join(quoted, ", ")
+}
+
 func quoteNames(names []string) string {
 	quoted := make([]string, len(names))
 	for i, name := range names {

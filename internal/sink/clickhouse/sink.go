@@ -10,6 +10,7 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strconv"
@@ -34,11 +35,14 @@ type Config struct {
 	// Timeout bounds a connection attempt.
 	Timeout time.Duration
 	Adjust  change.AdjustFunc
+	// Log may be nil.
+	Log *slog.Logger
 }
 
 // A Sink implements change.Sink.
 type Sink struct {
 	config  Config
+	server  server
 	cluster cluster
 	pool    *pool
 	// bulks holds the open ones by copy, and ended those that the server may still be storing.
@@ -57,7 +61,10 @@ type Sink struct {
 func Open(ctx context.Context, config Config) (*Sink, error) {
 	s := &Sink{config: config, cluster: cluster(config.Cluster), bulks: map[string]*bulk{}, snapshotRows: map[string]uint64{}}
 	s.pool = newPool(&s.config)
-	err := s.vetDatabase(ctx, sink.Home(config.Database))
+	err := s.inspectServer(ctx)
+	if err == nil {
+		err = s.vetDatabase(ctx, sink.Home(config.Database))
+	}
 	if err == nil {
 		err = s.vetCluster(ctx)
 	}
@@ -103,9 +110,12 @@ func (s *Sink) Target(source change.TableName) change.TableName {
 // Fold implements change.Sink.
 func (s *Sink) Fold(name change.TableName) change.TableName { return name }
 
-// Stamps implements change.Sink.
-func (s *Sink) Stamps(ctx context.Context) (map[change.TableName]string, error) {
-	rows, err := s.query(ctx, 3, "SELECT database, name, comment FROM system.tables WHERE startsWith(comment, 'tailrace ')")
+// Stamps implements change.Sink. Listing any other database could mean reaching someone's remote server.
+func (s *Sink) Stamps(ctx context.Context, databases []string) (map[change.TableName]string, error) {
+	if len(databases) == 0 {
+		return nil, nil
+	}
+	rows, err := s.query(ctx, 3, "SELECT database, name, comment FROM system.tables WHERE database IN ("+quoteTexts(databases)+") AND startsWith(comment, 'tailrace ')")
 	stamps := map[change.TableName]string{}
 	for _, row := range rows {
 		stamps[change.TableName{Database: row[0], Table: row[1]}] = sink.ParseStamp(row[2]).CopyID
@@ -127,9 +137,17 @@ func (s *Sink) Inspect(ctx context.Context, name change.TableName, layout *chang
 	if o.HasRows = len(rows) > 0; err != nil || layout == nil {
 		return o, err
 	}
-	fitting, err := s.Fit(ctx, name, layout, change.Terms{Foreign: o.HasRows})
-	o.Misfit = fitting.Misfit
-	return o, err
+	e, err := s.describe(ctx, name)
+	if err != nil {
+		return o, err
+	}
+	for _, c := range shapeOf(layout).columns() {
+		want, _ := unwrap(c.kind, lowCardinality)
+		if have, _ := unwrap(e.typeOf(c.name), lowCardinality); have != want {
+			o.Misfit = fmt.Sprintf("it has no column %s %s", c.name, c.kind)
+		}
+	}
+	return o, nil
 }
 
 func isTable(column string, name change.TableName) string {

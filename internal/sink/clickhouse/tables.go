@@ -92,8 +92,15 @@ func successorOf(c *change.Copy) change.TableName {
 // replace builds a successor and swaps it in.
 func (t tables) replace(ctx context.Context, step *change.Step, build ...string) error {
 	successor := successorOf(&step.Copy)
-	statements := append([]string{t.cluster.dropTable(successor)}, build...)
-	return t.run(ctx, append(statements, t.cluster.exchange(successor, step.Copy.Name), t.cluster.dropTable(successor))...)
+	err := t.run(ctx, append([]string{t.cluster.dropTable(successor)}, build...)...)
+	if err == nil {
+		err = t.carryIndexes(ctx, step, successor)
+	}
+	if err != nil {
+		return err
+	}
+	crash.At(crash.StepHalfApplied)
+	return t.run(ctx, t.cluster.exchange(successor, step.Copy.Name), t.cluster.dropTable(successor))
 }
 
 // Truncate swaps in an empty table, because a dead writer's insert could land after a TRUNCATE.
@@ -124,8 +131,29 @@ func (t tables) Carry(ctx context.Context, step *change.Step) error {
 		strings.Join(values, ", "), step.Floor, quoteTable(step.Other.Name), strings.Join(matches, " AND ")))
 }
 
-func (t tables) Move(ctx context.Context, from, to change.TableName, swap bool) error {
+// carryIndexes gives a table that is about to take a step's name the user's skipping indexes of the one that has it.
+func (t tables) carryIndexes(ctx context.Context, step *change.Step, heir change.TableName) error {
+	const indexesOf = " FROM system.data_skipping_indices WHERE "
+	indexes, err := t.query(ctx, 2, "SELECT name, concat('(', expr, ') TYPE ', type_full, ' GRANULARITY ', toString(granularity))"+indexesOf+
+		isTable("table", step.Copy.Name)+" AND name NOT IN (SELECT name"+indexesOf+isTable("table", heir)+")")
+	if !change.IsTransient(err) { // a user who may not list them has none that the job could make
+		err = nil
+	}
+	for _, index := range indexes {
+		if alter := "ALTER TABLE " + quoteTable(heir) + t.cluster.on(); err == nil {
+			err = sink.LoseIndex(t.config.Log, step, index[0],
+				t.run(ctx, alter+" ADD INDEX "+quoteName(index[0])+" "+index[1], alter+" MATERIALIZE INDEX "+quoteName(index[0])))
+		}
+	}
+	return err
+}
+
+func (t tables) Move(ctx context.Context, step *change.Step, swap bool) error {
+	from, to := step.Other.Name, step.Copy.Name
 	if swap {
+		if err := t.carryIndexes(ctx, step, from); err != nil {
+			return err
+		}
 		return t.exec(ctx, t.cluster.exchange(from, to))
 	}
 	if err := t.createDatabase(ctx, to.Database); err != nil {

@@ -3,6 +3,7 @@ package files
 import (
 	"context"
 
+	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/sink/changelog"
 	"github.com/tailrace-cdc/tailrace/internal/sink/events"
 )
@@ -35,3 +36,6 @@ func (l *lines) Append(_ context.Context, _ *changelog.Stream, r *events.Record)
 func (l *lines) Broadcast(_ context.Context, _ *changelog.Stream, value []byte) error {
 	return l.add(value)
 }
+
+// Checkpoints implements changelog.Medium. A directory or a pipe is one job's alone.
+func (lines) Checkpoints(context.Context) (map[string]change.Entries, error) { return nil, nil }

@@ -60,13 +60,15 @@ type Cluster struct {
 	admin  *kadm.Client
 	// checkpoint and requests are the job's own topics.
 	checkpoint, requests *table
-	limits               limits
+	// others holds the checkpoints of other jobs, as far as they have been read.
+	others map[string]*table
+	limits limits
 	producer
 }
 
 // Open connects, and writes nothing.
 func Open(ctx context.Context, config Config) (_ *Cluster, err error) {
-	c := &Cluster{config: config}
+	c := &Cluster{config: config, others: map[string]*table{}}
 	c.checkpoint, c.requests = &table{topic: ownTopic("checkpoint", config.Job)}, &table{topic: ownTopic("requests", config.Job)}
 	if c.client, err = c.connect(kgo.RecordPartitioner(kgo.ManualPartitioner())); err != nil {
 		return nil, err

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
@@ -79,6 +81,28 @@ func (c *Cluster) readOn(ctx context.Context, t *table, end int64) error {
 // Load implements changelog.Medium.
 func (c *Cluster) Load(ctx context.Context) (change.Entries, error) {
 	return c.read(ctx, c.checkpoint, atLastCommit)
+}
+
+// Checkpoints implements changelog.Medium. A job goes by its topic's spelling of its name. One whose topic the user may not read is left out.
+func (c *Cluster) Checkpoints(ctx context.Context) (map[string]change.Entries, error) {
+	response, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, c.client)
+	if err != nil {
+		return nil, classified(err)
+	}
+	checkpoints := map[string]change.Entries{}
+	for _, topic := range response.Topics {
+		job, isCheckpoint := strings.CutPrefix(*topic.Topic, ownTopic("checkpoint", ""))
+		if !isCheckpoint || *topic.Topic == c.checkpoint.topic {
+			continue
+		}
+		if c.others[job] == nil {
+			c.others[job] = &table{topic: *topic.Topic}
+		}
+		if checkpoints[job], err = c.read(ctx, c.others[job], atLastCommit); change.IsTransient(err) {
+			return nil, err
+		}
+	}
+	return checkpoints, nil
 }
 
 // Ask implements changelog.Medium.

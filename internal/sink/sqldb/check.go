@@ -12,6 +12,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/mysqlerror"
 	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
@@ -44,8 +45,8 @@ func (d *mysqlDialect) Check(ctx context.Context, copies []*change.Copy) (findin
 				return nil, err
 			case server.Number == 1044 || server.Number == 1142:
 				missing = append(missing, probe.privilege)
-			case server.Number == 1290:
-				return []change.Finding{{Fatal: true, Text: "the sink is read-only; point sink.url at the primary, or run: SET GLOBAL read_only = OFF"}}, nil
+			case server.Number == mysqlerror.ReadOnly || server.Number == mysqlerror.ReadOnlyTransaction:
+				return []change.Finding{{Fatal: true, Text: "the sink is read-only; point sink.url at the primary, or run: SET GLOBAL read_only = OFF, transaction_read_only = OFF"}}, nil
 			}
 		}
 		if len(missing) > 0 {
@@ -53,7 +54,35 @@ func (d *mysqlDialect) Check(ctx context.Context, copies []*change.Copy) (findin
 				strings.Join(missing, ", "), sink.Backquote(database), account)})
 		}
 	}
+	for _, c := range copies {
+		more, err := d.checkKeyPadding(ctx, c)
+		if findings = append(findings, more...); err != nil {
+			return nil, err
+		}
+	}
 	return findings, nil
+}
+
+// checkKeyPadding looks at the keys whose trailing spaces count at the source.
+func (d *mysqlDialect) checkKeyPadding(ctx context.Context, c *change.Copy) ([]change.Finding, error) {
+	for _, at := range c.Layout.KeyPositions() {
+		f := &c.Layout.Fields[at]
+		if f.Type.Kind != change.Text || f.Given != nil || pads(f.Type.Collation) {
+			continue
+		}
+		if pads(d.collationOf(&f.Type, true)) {
+			return []change.Finding{{Fatal: true, Text: fmt.Sprintf("in %s, the key's column %s needs a collation under which trailing spaces count, "+
+				"and the sink has none; use MySQL 8.0.17 or MariaDB 10.2, or later", c.Name, f.Name)}}, nil
+		}
+		found, err := d.query(ctx, "SELECT COLLATION_NAME FROM information_schema.COLUMNS"+isTable+" AND COLUMN_NAME = ?", c.Name.Database, c.Name.Table, f.Name)
+		if err != nil {
+			return nil, err
+		} else if len(found) > 0 && found[0][0] != "" && pads(found[0][0]) {
+			return []change.Finding{{Unfit: c.Name, Text: fmt.Sprintf("%s takes two values of its key's column %s for one if they differ "+
+				"only in trailing spaces, so it is copied again", c.Name, f.Name)}}, nil
+		}
+	}
+	return nil, nil
 }
 
 // Check tests the file, and the nearest directory above it that exists, where its journal goes.

@@ -7,7 +7,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/mysqlerror"
 	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
@@ -44,8 +44,8 @@ type mysqlDialect struct {
 // are. Each insert checks its warnings, so nothing else is coerced.
 const mysqlSettings = "SET SESSION time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', " +
 	"foreign_key_checks = 0, sql_safe_updates = 0, sql_notes = 1, autocommit = 1, sql_select_limit = 18446744073709551615, " +
-	"wait_timeout = 86400 /*!80000 , range_optimizer_max_mem_size = 0, explicit_defaults_for_timestamp = 1 */ " +
-	"/*M!101000 , explicit_defaults_for_timestamp = 1 */"
+	"wait_timeout = 86400, net_write_timeout = 86400, sql_big_selects = 1 /*!50708 , max_execution_time = 0 */ /*M!100101 , max_statement_time = 0 */ " +
+	"/*!80000 , range_optimizer_max_mem_size = 0, explicit_defaults_for_timestamp = 1 */ /*M!101000 , explicit_defaults_for_timestamp = 1 */"
 
 // OpenMySQL connects and writes nothing.
 func OpenMySQL(ctx context.Context, c MySQLConfig) (*Sink, error) {
@@ -102,16 +102,15 @@ func (d *mysqlDialect) inspectServer(ctx context.Context, addr string) error {
 	return err
 }
 
-// passingMySQLCodes are the errors of a server that is busy, stopping, out of room or, as in a failover, read-only.
-var passingMySQLCodes = []uint16{3, 1021, 1030, 1040, 1053, 1114, 1152, 1158, 1159, 1160, 1161, 1180, 1203, 1205, 1213, 1290, 1317, 1836, 1927, 3032, 3169, 3675, 4031}
-
 func classifyMySQL(err error) error {
 	var server *mysql.MySQLError
 	switch {
 	case err == nil:
 		return nil
-	case !errors.As(err, &server) || slices.Contains(passingMySQLCodes, server.Number):
+	case !errors.As(err, &server):
 		return change.Transient(err)
+	case mysqlerror.PassesForWrite(server.Number):
+		return change.Busy(err)
 	case server.Number == 1062:
 		return fmt.Errorf("%w: %w", err, errDuplicate)
 	case server.Number == 1044 || server.Number == 1142:

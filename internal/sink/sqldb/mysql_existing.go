@@ -31,6 +31,7 @@ func (d *mysqlDialect) fit(ctx context.Context, name change.TableName, plain *ch
 		}
 		f.Given.Type += " COLLATE " + collation
 		exact := collation == d.collationOf(&from, true) || strings.HasSuffix(collation, "_0900_bin") || strings.HasSuffix(collation, "_nopad_bin")
+		exact = exact && (pads(from.Collation) || !pads(collation))
 		if plain.InKey(f.ID) && from.Width() == 0 && !exact && collation != from.Collation {
 			return "has the collation " + collation + ", under which two of the source's keys may be equal"
 		}

@@ -20,14 +20,19 @@ func (d *mysqlDialect) Stamp(ctx context.Context, name change.TableName) (sink.S
 	return sink.ParseStamp(rows[0][0]), true, err
 }
 
-func (d *mysqlDialect) Stamps(ctx context.Context) (map[change.TableName]string, error) {
-	rows, err := d.query(ctx, "SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_COMMENT FROM information_schema.TABLES "+
-		"WHERE TABLE_TYPE = 'BASE TABLE' AND (TABLE_SCHEMA = ? OR ? = '') AND TABLE_COMMENT LIKE 'tailrace %'", d.database, d.database)
+func (d *mysqlDialect) Stamps(ctx context.Context, databases []string) (map[change.TableName]string, error) {
 	stamps := map[change.TableName]string{}
-	for _, row := range rows {
-		stamps[d.Fold(change.TableName{Database: row[0], Table: row[1]})] = sink.ParseStamp(row[2]).CopyID
+	for _, database := range databases {
+		rows, err := d.query(ctx, "SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_COMMENT FROM information_schema.TABLES "+
+			"WHERE TABLE_TYPE = 'BASE TABLE' AND TABLE_SCHEMA = ? AND TABLE_COMMENT LIKE 'tailrace %'", d.Fold(change.TableName{Database: database}).Database)
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
+			stamps[d.Fold(change.TableName{Database: row[0], Table: row[1]})] = sink.ParseStamp(row[2]).CopyID
+		}
 	}
-	return stamps, err
+	return stamps, nil
 }
 
 func comment(step *change.Step) string {
@@ -141,13 +146,17 @@ func carryClauses(step *change.Step, quote func(string) string, assigned string)
 		list(next.CarriedFrom(old), ", ", func(f change.Field) string { return pair(assigned, f.ID) })
 }
 
-func (d *mysqlDialect) Move(ctx context.Context, from, to change.TableName, swap bool) error {
+func (d *mysqlDialect) Move(ctx context.Context, step *change.Step, swap bool) error {
+	from, to := step.Other.Name, step.Copy.Name
 	if err := d.createDatabase(ctx, to.Database); err != nil {
 		return err
 	}
 	a, b := d.quoteTable(from), d.quoteTable(to)
 	if !swap {
 		return d.exec(ctx, "RENAME TABLE "+a+" TO "+b)
+	}
+	if err := d.carryIndexes(ctx, step); err != nil {
+		return err
 	}
 	spare := d.quoteTable(change.TableName{Database: to.Database, Table: spareTable})
 	return d.exec(ctx, "RENAME TABLE "+b+" TO "+spare+", "+a+" TO "+b+", "+spare+" TO "+a)

@@ -3,6 +3,7 @@ package sqldb
 import (
 	"cmp"
 	"strconv"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/sink"
@@ -20,11 +21,18 @@ func (d *mysqlDialect) typeOf(t *change.Type) string {
 	}
 }
 
+// pads reports whether a collation ignores trailing spaces.
+func pads(collation string) bool {
+	return collation != "binary" && !strings.Contains(collation, "_nopad_") && !strings.Contains(collation, "_0900_")
+}
+
 // collationOf keeps the source's collation, except that a key compares bytes,
 // which is at least as fine as whatever tells the source's rows apart.
 func (d *mysqlDialect) collationOf(t *change.Type, inKey bool) string {
 	candidates := []string{cmp.Or(t.Charset, "utf8mb4") + "_bin", "utf8mb4_bin"}
-	if inKey && t.Charset == "utf8mb4" {
+	if inKey && t.Charset != "utf8mb4" && !pads(t.Collation) { // every character set fits into utf8mb4
+		candidates = append([]string{t.Charset + "_nopad_bin", "utf8mb4_0900_bin", "utf8mb4_nopad_bin"}, candidates...)
+	} else if inKey && t.Charset == "utf8mb4" {
 		candidates = append([]string{"utf8mb4_0900_bin", "utf8mb4_nopad_bin"}, candidates...)
 	}
 	if !inKey || t.Charset == "binary" {

@@ -65,10 +65,11 @@ func OpenPostgres(ctx context.Context, c PostgresConfig) (*Sink, error) {
 	d := &postgresDialect{session: &session{db: stdlib.OpenDB(*config), classify: classifyPostgres, numbered: true}, config: c}
 
 	// Jobs of one name that write to different schemas share the bookkeeping tables, but no checkpoint.
-	job := c.Job
+	prefix := ""
 	if c.Schema != "" {
-		job = doubleQuote(c.Schema) + "." + job
+		prefix = doubleQuote(c.Schema) + "."
 	}
+	job := prefix + c.Job
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	if err = d.connect(ctx); err != nil {
@@ -84,7 +85,7 @@ func OpenPostgres(ctx context.Context, c PostgresConfig) (*Sink, error) {
 		d.close()
 		return nil, err
 	}
-	return &Sink{dialect: d, session: d.session, job: job}, nil
+	return &Sink{dialect: d, session: d.session, job: job, jobPrefix: prefix}, nil
 }
 
 func (d *postgresDialect) inspectServer(ctx context.Context) error {
@@ -129,7 +130,7 @@ func (d *postgresDialect) findHome(ctx context.Context, job string) (string, err
 }
 
 // passingPostgresCodes start the errors of a server that is unreachable, busy, out of room, stopping or, as in a failover, read-only.
-var passingPostgresCodes = []string{"08", "25006", "40", "53", "55006", "55P03", "57", "58"}
+var passingPostgresCodes = []string{"08", "25006", "25P03", "25P04", "40", "53", "55006", "55P03", "57", "58", "72"}
 
 const resyncCure = "if it was dropped or altered by hand, run tailrace resync for it"
 
@@ -137,7 +138,7 @@ var postgresCures = map[string]string{
 	"42501": "the sink's user must own the job's tables, and have USAGE and CREATE on their schemas",
 	"42P01": resyncCure,
 	"42703": resyncCure,
-	"2BP01": "drop what depends on the table, start the job again, and then create that anew",
+	"2BP01": "drop the view or other object of yours that depends on what must go, and start the job again; if the table is parked, also run tailrace resync for it",
 	"54000": "if a key is too long for PostgreSQL's index, declare a shorter one in table-names-config",
 }
 
@@ -146,10 +147,14 @@ func classifyPostgres(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case !errors.As(err, &server) || slices.ContainsFunc(passingPostgresCodes, func(code string) bool { return strings.HasPrefix(server.Code, code) }):
+	case !errors.As(err, &server):
 		return change.Transient(err)
+	case slices.ContainsFunc(passingPostgresCodes, func(code string) bool { return strings.HasPrefix(server.Code, code) }):
+		return change.Busy(err)
 	case server.Code == "23505":
 		return fmt.Errorf("%w: %w", err, errDuplicate)
+	case server.Code == "2BP01": // only the detail names them
+		return fmt.Errorf("%w (%s); %s", err, strings.ReplaceAll(server.Detail, "\n", ", "), postgresCures[server.Code])
 	case postgresCures[server.Code] != "":
 		return fmt.Errorf("%w; %s", err, postgresCures[server.Code])
 	default:

@@ -23,7 +23,7 @@ func (d *postgresDialect) Stamp(ctx context.Context, name change.TableName) (sin
 	return sink.ParseStamp(rows[0][0]), true, err
 }
 
-func (d *postgresDialect) Stamps(ctx context.Context) (map[change.TableName]string, error) {
+func (d *postgresDialect) Stamps(ctx context.Context, _ []string) (map[change.TableName]string, error) {
 	rows, err := d.query(ctx, "SELECT n.nspname, c.relname, d.description FROM "+postgresTables+" JOIN pg_description d ON d.objoid = c.oid "+
 		"WHERE d.classoid = 'pg_class'::regclass AND d.objsubid = 0 AND d.description LIKE 'tailrace %'")
 	stamps := map[change.TableName]string{}
@@ -78,7 +78,7 @@ func (d *postgresDialect) Alter(ctx context.Context, step *change.Step, done int
 		return nil
 	}
 	before, after := step.Other.Layout, step.Copy.Layout
-	var clauses, redefinitions []string
+	var clauses, redefinitions, retyped []string
 	for _, f := range before.Fields {
 		if after.Field(f.ID) == nil {
 			clauses = append(clauses, "DROP COLUMN "+postgresColumn(f.Name))
@@ -91,6 +91,9 @@ func (d *postgresDialect) Alter(ctx context.Context, step *change.Step, done int
 		f := &after.Fields[i]
 		if old := before.Field(f.ID); old != nil {
 			redefinitions = append(redefinitions, postgresRedefinitions(after, old, f)...)
+			if postgresType(after, old) != postgresType(after, f) {
+				retyped = append(retyped, postgresColumnName(f.Name))
+			}
 			continue
 		}
 		initial, err := d.initial(&step.Copy, f)
@@ -99,11 +102,14 @@ func (d *postgresDialect) Alter(ctx context.Context, step *change.Step, done int
 		}
 		clauses = append(clauses, "ADD COLUMN "+postgresDefinition(after, f)+" DEFAULT "+initial, "ALTER COLUMN "+postgresColumn(f.Name)+" DROP DEFAULT")
 	}
-	if len(redefinitions) > 0 { // together, so that the table is rewritten once at most
-		clauses = append(clauses, strings.Join(redefinitions, ", "))
-	}
+	table := d.quoteTable(step.Copy.Name)
 	for _, clause := range clauses {
-		if err := d.exec(ctx, "ALTER TABLE "+d.quoteTable(step.Copy.Name)+" "+clause); err != nil {
+		if err := d.exec(ctx, "ALTER TABLE "+table+" "+clause); err != nil {
+			return err
+		}
+	}
+	if len(redefinitions) > 0 { // together, so that the table is rewritten once at most
+		if err := d.retype(ctx, table, retyped, "ALTER TABLE "+table+" "+strings.Join(redefinitions, ", ")); err != nil {
 			return err
 		}
 	}
@@ -143,15 +149,14 @@ func (d *postgresDialect) Carry(ctx context.Context, step *change.Step) error {
 	return d.exec(ctx, "UPDATE "+d.quoteTable(step.Copy.Name)+" AS fresh SET "+assignments+" FROM "+d.quoteTable(step.Other.Name)+" AS old WHERE "+matches)
 }
 
-func (d *postgresDialect) Move(ctx context.Context, from, to change.TableName, swap bool) error {
-	if err := d.createSchema(ctx, to.Database); err != nil {
+func (d *postgresDialect) Move(ctx context.Context, step *change.Step, swap bool) error {
+	if swap {
+		return d.swap(ctx, step)
+	}
+	if err := d.createSchema(ctx, step.Copy.Name.Database); err != nil {
 		return err
 	}
-	if !swap {
-		return d.run(ctx, d.moving(from, to)...)
-	}
-	aside := change.TableName{Database: to.Database, Table: spareTable + "_aside"}
-	return d.run(ctx, slices.Concat(d.moving(to, aside), d.moving(from, to), d.moving(aside, from))...)
+	return d.run(ctx, d.moving(step.Other.Name, step.Copy.Name)...)
 }
 
 // moving changes schemas under a spare name, since either of the table's own may be taken in the other schema.

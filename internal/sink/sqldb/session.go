@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"log/slog"
 )
 
 // A session is the one connection on which everything runs.
@@ -14,6 +15,8 @@ type session struct {
 	classify func(error) error
 	// numbered means that the database spells its placeholders $1, $2 and so on.
 	numbered bool
+	// log may be nil.
+	log *slog.Logger
 }
 
 // spell turns each ? outside quotes into the database's own placeholder.

@@ -5,8 +5,10 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"strconv"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -21,7 +23,9 @@ type dialect interface {
 	Server() string
 	Target(source change.TableName) change.TableName
 	Fold(name change.TableName) change.TableName
-	Stamps(ctx context.Context) (map[change.TableName]string, error)
+	Stamps(ctx context.Context, databases []string) (map[change.TableName]string, error)
+	// homes lists the databases that have a table of checkpoints.
+	homes(ctx context.Context) ([][]string, error)
 
 	quoteTable(name change.TableName) string
 	// own names a bookkeeping table.
@@ -59,14 +63,18 @@ type strict interface {
 type Sink struct {
 	dialect
 	session *session
-	job     string
-	epoch   string
+	// job is the checkpoint's key, which is jobPrefix and the job's name.
+	job, jobPrefix string
+	epoch          string
 	// open is whether a transaction has begun.
 	open bool
 }
 
 // writerEntry holds the epoch of the job's writer.
 const writerEntry = "writer"
+
+// LogTo has the sink tell of what it can't keep of the user's additions.
+func (s *Sink) LogTo(log *slog.Logger) { s.session.log = log }
 
 // Close implements change.Sink. It rolls back what is not committed.
 func (s *Sink) Close() { s.session.close() }
@@ -213,9 +221,23 @@ func (s *Sink) inspect(ctx context.Context, name change.TableName, layout *chang
 	if err == nil && layout != nil {
 		var fitting change.Fitting
 		fitting, err = s.fit(ctx, name, layout, change.Zone{})
-		o.Misfit = fitting.Misfit
+		o.Misfit = cmp.Or(fitting.Misfit, s.retyped(layout, fitting.Layout))
 	}
 	return o, err
+}
+
+// retyped names a column whose type is not the one that the sink gave it. SQLite is left out, whose
+// new copies take nothing from the old, and so are labels, which a catalog may misspell.
+func (s *Sink) retyped(own, found *change.Layout) string {
+	if _, isSQLite := s.dialect.(*sqliteDialect); isSQLite || found == nil {
+		return ""
+	}
+	for i, f := range found.Fields {
+		if !f.Given.Mirrors && own.Fields[i].Type.Labels == nil || own.Fields[i].Nullable && !f.Nullable {
+			return "its column " + f.Name + " was redefined as " + f.Given.Type
+		}
+	}
+	return ""
 }
 
 // HighestVersion implements change.Sink.

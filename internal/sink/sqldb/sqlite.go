@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -57,6 +58,8 @@ func (d *sqliteDialect) cannotOpen(err error) error {
 	return fmt.Errorf("open the sink %s: %w; sink.url must name a SQLite file, or a new one, in a directory that this user can write to", d.path, err)
 }
 
+var passingSQLiteCodes = []int{sqlite3.SQLITE_BUSY, sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_INTERRUPT, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_PROTOCOL}
+
 func classifySQLite(err error) error {
 	var failure *sqlite.Error
 	if !errors.As(err, &failure) {
@@ -65,7 +68,7 @@ func classifySQLite(err error) error {
 	switch code := failure.Code(); {
 	case code == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY || code == sqlite3.SQLITE_CONSTRAINT_UNIQUE:
 		return fmt.Errorf("%w: %w", err, errDuplicate)
-	case code&0xff == sqlite3.SQLITE_BUSY || code&0xff == sqlite3.SQLITE_FULL || code&0xff == sqlite3.SQLITE_IOERR || code == sqlite3.SQLITE_INTERRUPT:
+	case slices.Contains(passingSQLiteCodes, code&0xff):
 		return change.Transient(err)
 	case strings.Contains(err.Error(), "no such table") || strings.Contains(err.Error(), "no such column") || strings.Contains(err.Error(), "has no column named"):
 		return fmt.Errorf("%w; if it was dropped or altered by hand, run tailrace resync for it", err)

@@ -36,7 +36,7 @@ func (d *sqliteDialect) Stamp(ctx context.Context, name change.TableName) (sink.
 	return sink.ParseStamp(rows[0][0]), true, nil
 }
 
-func (d *sqliteDialect) Stamps(ctx context.Context) (map[change.TableName]string, error) {
+func (d *sqliteDialect) Stamps(ctx context.Context, _ []string) (map[change.TableName]string, error) {
 	stamps := map[change.TableName]string{}
 	if stamped, err := d.exists(ctx, stampTable); !stamped {
 		return stamps, err
@@ -77,7 +77,7 @@ func (d *sqliteDialect) Create(ctx context.Context, step *change.Step) error {
 	return d.Adopt(ctx, step)
 }
 
-// Clone can't bring the user's indexes along, as their names are the database's and not the table's.
+// Clone leaves the user's indexes to Move.
 func (d *sqliteDialect) Clone(ctx context.Context, step *change.Step) error {
 	return d.Create(ctx, step)
 }
@@ -201,11 +201,17 @@ func (d *sqliteDialect) Carry(ctx context.Context, step *change.Step) error {
 	return d.exec(ctx, "UPDATE "+d.quoteTable(step.Copy.Name)+" AS fresh SET "+assignments+" FROM "+d.quoteTable(step.Other.Name)+" AS old WHERE "+matches)
 }
 
-func (d *sqliteDialect) Move(ctx context.Context, from, to change.TableName, swap bool) error {
-	moves := []sink.Rename{{From: from.Table, To: to.Table}}
-	if swap {
-		moves = []sink.Rename{{From: to.Table, To: spareTable}, moves[0], {From: spareTable, To: from.Table}}
+func (d *sqliteDialect) Move(ctx context.Context, step *change.Step, swap bool) error {
+	from, to := step.Other.Name.Table, step.Copy.Name.Table
+	if !swap {
+		return d.rename(ctx, sink.Rename{From: from, To: to})
 	}
+	return d.swapWithIndexes(ctx, step, func() error {
+		return d.rename(ctx, sink.Rename{From: to, To: spareTable}, sink.Rename{From: from, To: to}, sink.Rename{From: spareTable, To: from})
+	})
+}
+
+func (d *sqliteDialect) rename(ctx context.Context, moves ...sink.Rename) error {
 	for _, m := range moves {
 		if err := d.exec(ctx, "ALTER TABLE "+doubleQuote(m.From)+" RENAME TO "+doubleQuote(m.To)); err != nil {
 			return err

@@ -27,13 +27,9 @@ func (s *Source) cascades(conn *wire.Conn) (cascades, error) {
 	if !s.server.mariaDB && s.server.version >= 90600 {
 		return nil, nil
 	}
-	databases, err := s.databases(conn)
-	if err != nil || len(databases) == 0 {
+	list, err := s.databaseList(conn)
+	if err != nil {
 		return nil, err
-	}
-	var list []string
-	for database := range databases {
-		list = append(list, wire.QuoteText(database))
 	}
 	keys, err := conn.Query("SELECT r.CONSTRAINT_SCHEMA, r.TABLE_NAME, k.REFERENCED_TABLE_SCHEMA, k.REFERENCED_TABLE_NAME, " +
 		"r.DELETE_RULE IN ('CASCADE', 'SET NULL'), r.UPDATE_RULE IN ('CASCADE', 'SET NULL'), " +
@@ -41,7 +37,7 @@ func (s *Source) cascades(conn *wire.Conn) (cascades, error) {
 		"AND c.TABLE_NAME = k.REFERENCED_TABLE_NAME AND c.COLUMN_NAME = k.REFERENCED_COLUMN_NAME LIMIT 1) " +
 		"FROM information_schema.REFERENTIAL_CONSTRAINTS r JOIN information_schema.KEY_COLUMN_USAGE k " +
 		"ON k.CONSTRAINT_SCHEMA = r.CONSTRAINT_SCHEMA AND k.CONSTRAINT_NAME = r.CONSTRAINT_NAME AND k.TABLE_NAME = r.TABLE_NAME " +
-		"WHERE r.CONSTRAINT_SCHEMA IN (" + strings.Join(list, ", ") + ") AND k.REFERENCED_TABLE_NAME IS NOT NULL " +
+		"WHERE r.CONSTRAINT_SCHEMA IN (" + list + ") AND k.REFERENCED_TABLE_NAME IS NOT NULL " +
 		"AND (r.DELETE_RULE IN ('CASCADE', 'SET NULL') OR r.UPDATE_RULE IN ('CASCADE', 'SET NULL'))")
 	found := cascades{}
 	for _, key := range keys {
@@ -67,16 +63,25 @@ func (c cascades) findings(tables []change.TableName) (findings []change.Finding
 }
 
 // reachedBy returns the tables that a parent's rows event may change through its keys, and theirs in turn.
-func (c cascades) reachedBy(keys []foreignKey, m *rows.TableMap, e *rows.Event) (reached []change.TableName) {
+func (c cascades) reachedBy(keys []foreignKey, m *rows.TableMap, e *rows.Event) []change.TableName {
+	if e.Op == change.Insert {
+		return nil
+	}
+	return c.descendants(slices.DeleteFunc(slices.Clone(keys), func(key foreignKey) bool {
+		fires := e.Op == change.Delete && key.onDelete || e.Op == change.Update && key.onUpdate && m.MayChange(e, key.column)
+		return !fires
+	}))
+}
+
+// descendants returns the children of these keys, and theirs in turn.
+func (c cascades) descendants(keys []foreignKey) (reached []change.TableName) {
 	reach := func(child change.TableName) {
 		if !slices.Contains(reached, child) {
 			reached = append(reached, child)
 		}
 	}
 	for _, key := range keys {
-		if e.Op == change.Delete && key.onDelete || e.Op == change.Update && key.onUpdate && m.MayChange(e, key.column) {
-			reach(key.child)
-		}
+		reach(key.child)
 	}
 	for i := 0; i < len(reached); i++ {
 		for _, key := range c[reached[i]] {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -40,6 +39,10 @@ func (s *Source) Check(ctx context.Context, tables []change.TableName) (findings
 		cascades, problem := s.cascades(conn)
 		refuse(problem)
 		findings = append(findings, cascades.findings(tables)...)
+		if err := s.readOddTables(conn); err != nil {
+			return err
+		}
+		findings = append(findings, s.odd.Load().findings(tables)...)
 		return nil
 	})
 	findings = append(findings, s.server.advice()...)
@@ -91,10 +94,10 @@ func (s *Source) checkLogFilters(conn *wire.Conn, tables []change.TableName) err
 	if err != nil {
 		return err
 	}
+	s.filter.Store(&status)
 	for _, table := range tables {
-		if status.only != "" && !slices.Contains(strings.Split(status.only, ","), table.Database) ||
-			slices.Contains(strings.Split(status.ignored, ","), table.Database) {
-			return fmt.Errorf("the source keeps database %s out of its binlog; restart it without that binlog-do-db or binlog-ignore-db setting", table.Database)
+		if err := s.checkLogged(table); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -113,25 +116,4 @@ func (s *Source) checkBinlogGrant(conn *wire.Conn) error {
 		return grantError(conn, "read the binlog", "REPLICATION SLAVE ON *.*")
 	}
 	return err
-}
-
-// checkReplica refuses a replica that doesn't log what it replicates, since its tables would change unseen.
-func (s *Source) checkReplica(conn *wire.Conn) error {
-	if s.server.variables["log_slave_updates"] == "ON" || s.server.variables["log_replica_updates"] == "ON" {
-		return nil
-	}
-	statement := "SHOW REPLICA STATUS"
-	if s.server.version < 80022 {
-		statement = "SHOW SLAVE STATUS"
-	}
-	channels, err := conn.Query(statement)
-	switch {
-	case change.IsTransient(err):
-		return err
-	case err != nil:
-		s.config.Log.Warn("can't tell whether the source is a replica; if it is, start it with --log-replica-updates or its changes will be missed", "error", err)
-	case len(channels) > 0:
-		return errors.New("the source is a replica that doesn't log what it replicates; start it with --log-replica-updates")
-	}
-	return nil
 }

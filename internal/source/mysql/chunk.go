@@ -14,7 +14,7 @@ import (
 
 // ReadChunk implements change.Source.
 func (s *Source) ReadChunk(ctx context.Context, t *change.Table, r change.Range, limit change.ChunkLimit, into *change.Batch) (change.Key, error) {
-	clauses, err := rangeClauses(t, r)
+	clauses, err := rangeClauses(t, r, false)
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +29,7 @@ func (s *Source) readUpTo(ctx context.Context, t *change.Table, clauses string, 
 			return err
 		}
 		defer decoder.Report()
-		for received := 0; ; {
+		for received, overhead := 0, into.RowOverhead(); ; {
 			packet, err := result.Next()
 			switch {
 			case errors.Is(err, io.EOF):
@@ -42,7 +42,7 @@ func (s *Source) readUpTo(ctx context.Context, t *change.Table, clauses string, 
 			if err := decoder.Decode(packet, into); err != nil {
 				return err
 			}
-			if received += len(packet); into.Len() == limit.Rows || received >= limit.Bytes {
+			if received += len(packet) + overhead; into.Len() == limit.Rows || received >= limit.Bytes {
 				if last, err = decoder.LastKey(into); err != nil {
 					return err
 				}
@@ -70,16 +70,25 @@ func (s *Source) Split(ctx context.Context, t *change.Table, r change.Range, chu
 	if len(order) == 1 && order[0].Type.Kind == change.Int {
 		return s.midpoint(ctx, t, order, r, chunkRows)
 	}
+	return s.readKey(ctx, t, r, false, chunksPerProbe*chunkRows-2)
+}
+
+// LastKey implements change.Source.
+func (s *Source) LastKey(ctx context.Context, t *change.Table, r change.Range) (change.Key, error) {
+	return s.readKey(ctx, t, r, true, 0)
+}
+
+// readKey returns the key that comes so many rows into a range, from either end, or nil.
+func (s *Source) readKey(ctx context.Context, t *change.Table, r change.Range, backwards bool, offset int) (change.Key, error) {
 	keyOnly := &change.Table{Name: t.Name, Schema: &change.Schema{}, Order: t.Order}
-	for _, part := range order {
+	for _, part := range orderOf(t) {
 		keyOnly.Schema.Columns = append(keyOnly.Schema.Columns, *part.Column)
 	}
-	clauses, err := rangeClauses(keyOnly, r)
+	clauses, err := rangeClauses(keyOnly, r, backwards)
 	if err != nil {
 		return nil, err
 	}
-	clauses += fmt.Sprintf(" LIMIT 1 OFFSET %d", chunksPerProbe*chunkRows-2)
-	return s.readUpTo(ctx, keyOnly, clauses, change.ChunkLimit{Rows: 1}, change.NewBatch(keyOnly.Schema))
+	return s.readUpTo(ctx, keyOnly, fmt.Sprintf("%s LIMIT 1 OFFSET %d", clauses, offset), change.ChunkLimit{Rows: 1}, change.NewBatch(keyOnly.Schema))
 }
 
 // midpoint halves the span of an integer key, which takes no scan.

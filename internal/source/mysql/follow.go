@@ -35,6 +35,11 @@ func (s *Source) Follow(ctx context.Context, job string, saved json.RawMessage) 
 		if st.cascades, err = s.cascades(conn); err != nil {
 			return err
 		}
+		if s.odd.Load() == nil {
+			if err := s.readOddTables(conn); err != nil {
+				return err
+			}
+		}
 		if saved != nil {
 			if err := json.Unmarshal(saved, &from); err != nil {
 				return fmt.Errorf("the checkpoint's position is damaged: %w; run tailrace resync --all", err)
@@ -64,14 +69,11 @@ func (s *Source) Follow(ctx context.Context, job string, saved json.RawMessage) 
 	}
 	defer conn.CloseWhenDone(ctx)()
 	conn.SetPatience(max(s.config.Timeout, minPatience))
-	parents := st.cascades // the receiver's goroutine keeps to those of now
-	st.unselected = map[change.TableName]bool{}
-	for parent := range parents {
-		st.unselected[parent] = !s.Selects(parent)
-	}
+	st.odd = s.odd.Load()
+	st.linked = st.linkedTables()
 	st.reader, err = binlog.Open(conn, binlog.Options{
 		ServerID: s.replicaID(job), MariaDB: s.server.mariaDB, SpillDir: s.config.SpillDir, Origins: s.config.Origins, Until: s.config.Until,
-		Selected: func(name change.TableName) bool { return s.Selects(name) || parents[s.Canonical(name)] != nil },
+		Selected: func(name change.TableName) bool { return s.Selects(name) || st.linked[s.Canonical(name)] },
 	}, from.Bookmark)
 	if isDenied(err) {
 		return nil, denied

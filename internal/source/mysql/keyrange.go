@@ -26,13 +26,13 @@ func orderOf(t *change.Table) []orderPart {
 	return parts
 }
 
-// rangeClauses returns the FROM, WHERE and ORDER BY that read a range in order.
-func rangeClauses(t *change.Table, r change.Range) (string, error) {
+// rangeClauses returns the FROM, WHERE and ORDER BY that read a range in order, or backwards.
+func rangeClauses(t *change.Table, r change.Range, backwards bool) (string, error) {
 	order := orderOf(t)
 	where, err := rangeCondition(order, r)
 	terms := make([]string, len(order))
 	for i, part := range order {
-		if terms[i] = part.quoted; part.descending {
+		if terms[i] = part.quoted; part.descending != backwards {
 			terms[i] += " DESC"
 		}
 	}

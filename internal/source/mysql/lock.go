@@ -15,7 +15,7 @@ import (
 
 // Lock implements change.Source with a named lock, which guards no data. The
 // server frees it when its holder dies, or stays silent for the connection timeout.
-func (s *Source) Lock(ctx context.Context, job string, waiting func()) (context.Context, error) {
+func (s *Source) Lock(ctx context.Context, job string, waiting func() error) (context.Context, error) {
 	conn, err := s.dial(ctx)
 	if err != nil {
 		return nil, err
@@ -26,7 +26,7 @@ func (s *Source) Lock(ctx context.Context, job string, waiting func()) (context.
 	conn.SetPatience(lease)
 	if err := acquire(conn, job, lease, waiting); err != nil {
 		release(err)
-		return nil, fmt.Errorf("take the job's lock on the source: %w", err)
+		return nil, err
 	}
 	s.unlock = func() { release(errors.New("the source is closed")) }
 	held := &heldLock{Context: ctx, release: release}
@@ -74,19 +74,19 @@ func (s *Source) Locked(ctx context.Context, job string) (locked bool, err error
 	return locked, err
 }
 
-func acquire(conn *wire.Conn, job string, lease time.Duration, waiting func()) error {
-	if err := conn.Exec(fmt.Sprintf("SET SESSION wait_timeout = %d", int(lease.Seconds()))); err != nil {
-		return err
-	}
-	for attempt := 0; ; attempt++ {
-		row, err := conn.QueryRow(fmt.Sprintf("SELECT GET_LOCK('%s', 1)", lockName(job)))
-		if err != nil || row[0] == "1" {
+func acquire(conn *wire.Conn, job string, lease time.Duration, waiting func() error) error {
+	err := conn.Exec(fmt.Sprintf("SET SESSION wait_timeout = %d", int(lease.Seconds())))
+	for err == nil {
+		var row []string
+		if row, err = conn.QueryRow(fmt.Sprintf("SELECT GET_LOCK('%s', 1)", lockName(job))); err != nil {
+			break
+		} else if row[0] == "1" {
+			return nil
+		} else if err := waiting(); err != nil {
 			return err
 		}
-		if attempt == 0 {
-			waiting()
-		}
 	}
+	return fmt.Errorf("take the job's lock on the source: %w", err)
 }
 
 func lockName(job string) string {

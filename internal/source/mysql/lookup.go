@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -15,23 +14,25 @@ import (
 const keysPerLookup = 500
 
 // ReadRows implements change.Source.
-func (s *Source) ReadRows(ctx context.Context, t *change.Table, keys []change.RowKey, into *change.Batch) error {
-	for some := range slices.Chunk(keys, keysPerLookup) {
+func (s *Source) ReadRows(ctx context.Context, t *change.Table, keys []change.RowKey, bytes int, into *change.Batch) (int, error) {
+	for count := min(len(keys), keysPerLookup); ; count = max(1, min(count, into.Len())*3/4) {
 		alternatives := []string{"FALSE"}
-		for _, key := range some {
+		for _, key := range keys[:count] {
 			condition, err := keyCondition(t, key)
 			if err == nil {
 				alternatives = append(alternatives, condition)
 			} else if !errors.Is(err, errBadBound) { // no row has a key that its columns can't hold
-				return err
+				return 0, err
 			}
 		}
+		if into.Truncate(0); count == 1 {
+			bytes = math.MaxInt
+		}
 		clauses := " FROM " + wire.QuoteTable(t.Name) + " WHERE " + strings.Join(alternatives, " OR ")
-		if _, err := s.readUpTo(ctx, t, clauses, change.ChunkLimit{Rows: math.MaxInt, Bytes: math.MaxInt}, into); err != nil {
-			return err
+		if cutShort, err := s.readUpTo(ctx, t, clauses, change.ChunkLimit{Rows: math.MaxInt, Bytes: bytes}, into); err != nil || cutShort == nil {
+			return count, err
 		}
 	}
-	return nil
 }
 
 func keyCondition(t *change.Table, key change.RowKey) (condition string, err error) {

@@ -111,7 +111,7 @@ func (snap *snapshot) Read(into *change.Batch, bytes int) (more bool, err error)
 		return false, err
 	}
 	defer snap.decoder.Report()
-	for bytes > 0 {
+	for overhead := into.RowOverhead(); bytes > 0; {
 		packet, err := snap.result.Next()
 		if errors.Is(err, io.EOF) {
 			return false, nil
@@ -121,7 +121,7 @@ func (snap *snapshot) Read(into *change.Batch, bytes int) (more bool, err error)
 		if err := snap.decoder.Decode(packet, into); err != nil {
 			return false, err
 		}
-		bytes -= len(packet) + 8*len(into.Columns)
+		bytes -= len(packet) + overhead
 	}
 	return true, nil
 }

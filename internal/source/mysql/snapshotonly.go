@@ -20,6 +20,9 @@ func (SnapshotOnly) Check(context.Context, []change.TableName) ([]change.Finding
 	return nil, nil
 }
 
+// Audit implements change.Source.
+func (SnapshotOnly) Audit(context.Context) ([]change.Doubt, error) { return nil, nil }
+
 // Head implements change.Source.
 func (SnapshotOnly) Head(context.Context) (change.Position, error) { return nowhere, nil }
 

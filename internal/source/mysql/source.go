@@ -27,6 +27,10 @@ type Config struct {
 	TLS                  *tls.Config
 	// Timeout bounds a connection attempt, and silence on the replication connection.
 	Timeout time.Duration
+	// LockWait is how long a read waits for a table's lock before it fails with change.ErrLocked.
+	LockWait time.Duration
+	// TrustsLogFilters keeps binlog-do-db and binlog-ignore-db from being a change.Doubt.
+	TrustsLogFilters bool
 	// ServerID is the replica id to announce; 0 derives one from the job.
 	ServerID uint32
 	SpillDir string
@@ -57,6 +61,9 @@ type Source struct {
 
 	// followsGTIDs is whether the positions of the stream carry GTIDs.
 	followsGTIDs atomic.Bool
+	// filter is set by Check. odd is set by that or by Follow, and renewed by Audit and by DDL.
+	filter atomic.Pointer[logStatus]
+	odd    atomic.Pointer[oddTables]
 
 	mu       sync.Mutex
 	idle     []idleConn
@@ -79,7 +86,7 @@ const (
 // sessionSettings make values arrive as they are stored, whatever the server's defaults.
 const sessionSettings = "SET SESSION time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', character_set_results = NULL, " +
 	"autocommit = 1, sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_quote_show_create = 1, sql_auto_is_null = 0, " +
-	"max_sort_length = 32768, net_write_timeout = 86400, wait_timeout = 86400, lock_wait_timeout = 300 " +
+	"max_sort_length = 32768, net_write_timeout = 86400, wait_timeout = 86400, lock_wait_timeout = %d " +
 	"/*!80003 , max_execution_time = 0, information_schema_stats_expiry = 0 */ /*M!100101 , max_statement_time = 0 */"
 
 // Open connects and checks that the server's binlog can be followed.
@@ -149,7 +156,7 @@ func connectCure(err error) string {
 }
 
 func (s *Source) prepare(conn *wire.Conn) error {
-	if err := conn.Exec(sessionSettings); err != nil {
+	if err := conn.Exec(fmt.Sprintf(sessionSettings, max(1, int(s.config.LockWait.Seconds())))); err != nil {
 		return fmt.Errorf("set up a session on the source: %w", err)
 	}
 	if err := conn.Exec("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ"); err != nil || s.server.id == "" {

@@ -1,17 +1,15 @@
 package mysql
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql/binlog"
-	"github.com/tailrace-cdc/tailrace/internal/source/mysql/ddl"
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql/rows"
-	"github.com/tailrace-cdc/tailrace/internal/source/mysql/wire"
 )
 
 // minPatience is a few heartbeats.
@@ -26,8 +24,11 @@ type stream struct {
 	plans      map[change.TableName]*plan
 	databases  map[string]string
 	cascades   cascades
-	// unselected holds the tables that are read only for the sake of cascades.
-	unselected map[change.TableName]bool
+	// linked holds the tables whose rows are received, though the job doesn't select them, since they
+	// change others through a foreign key or a MERGE table. It never changes, as the receiver reads it.
+	linked map[change.TableName]bool
+	// odd is the source's as of the last look at whether linked still has them all.
+	odd *oddTables
 }
 
 // A plan is a decoder, and what it was made for.
@@ -38,6 +39,14 @@ type plan struct {
 }
 
 func (st *stream) Next() (_ *change.Event, err error) {
+	if odd := st.source.odd.Load(); odd != st.odd {
+		st.odd = odd
+		for name := range st.linkedTables() {
+			if !st.linked[name] {
+				return nil, change.Transient(fmt.Errorf("%s now changes other tables through a foreign key or a MERGE table, so its rows are needed too", name))
+			}
+		}
+	}
 	if st.current, err = st.reader.Next(); err != nil {
 		return nil, fmt.Errorf("read the binlog of %s: %w", st.source.config.Addr, err)
 	} else if st.current == nil {
@@ -51,10 +60,27 @@ func (st *stream) Next() (_ *change.Event, err error) {
 	if keys := st.cascades[e.Table]; keys != nil {
 		e.Cascades = st.cascades.reachedBy(keys, e.Map, &e.Rows)
 	}
-	if st.unselected[e.Table] {
+	e.Unlogged, e.Discarded = st.odd.overlaps[e.Table], st.odd.engines[e.Table] == blackholeEngine
+	if st.linked[e.Table] {
 		e.Kind = change.Skipped
 	}
 	return &e.Event, nil
+}
+
+// linkedTables returns what linked should hold today.
+func (st *stream) linkedTables() map[change.TableName]bool {
+	linked, selects := map[change.TableName]bool{}, st.source.Selects
+	for parent, keys := range st.cascades {
+		if !selects(parent) && slices.ContainsFunc(st.cascades.descendants(keys), selects) {
+			linked[parent] = true
+		}
+	}
+	for name, u := range st.odd.overlaps {
+		if !selects(name) && slices.ContainsFunc(u.Tables, selects) {
+			linked[name] = true
+		}
+	}
+	return linked
 }
 
 func (st *stream) Decode(ctx context.Context, t *change.Table, sequence uint64, into *change.Batch) error {
@@ -72,64 +98,6 @@ func (st *stream) Decode(ctx context.Context, t *change.Table, sequence uint64, 
 		st.plans[t.Name] = p
 	}
 	return p.decoder.Decode(&st.current.Rows, sequence, into)
-}
-
-func (st *stream) Interpret(ctx context.Context, catalog change.Catalog) (change.Effects, error) {
-	if st.current.Gap != "" {
-		return change.Effects{AnyTable: st.current.Gap}, nil
-	}
-	s, q := st.source, &st.current.Query
-	session := s.session()
-	session.Database, session.SQLMode, session.ImplicitTimestampDefaults = q.Database, q.SQLMode, q.ImplicitTimestampDefaults
-	session.ServerCollation = s.server.collations[q.ServerCollation].name
-	session.UTF8MB4Collation = s.server.collations[q.UTF8MB4Collation].name
-	if client, known := s.server.collations[q.ClientCollation]; known {
-		session.ClientCharset = client.charset
-	}
-	var lookupFailure error
-	session.ToUTC = func(local string) (utc string, known bool) {
-		utc, lookupFailure = s.toUTC(ctx, local, q.TimeZone)
-		return utc, utc != ""
-	}
-	text := q.Text
-	if decode, err := s.decoder(ctx, session.ClientCharset); err != nil {
-		return change.Effects{}, err
-	} else if decode != nil {
-		text, _ = decode(nil, text) // the server has replaced the same characters
-	}
-
-	result := ddl.Apply(string(text), session, catalog, st.databases)
-	for database, collation := range result.Databases {
-		if st.databases[database] = collation; collation == "" || !s.selector.MayMatchDatabase(database) {
-			delete(st.databases, database)
-		}
-	}
-	for i := range result.Tables {
-		c := &result.Tables[i]
-		delete(st.plans, c.From)
-		if q.Failed {
-			c.Schema, c.Recopy = nil, "a statement on it failed half-way"
-		}
-	}
-	if lookupFailure == nil && len(result.Tables) > 0 && (len(st.cascades) > 0 || bytes.Contains(bytes.ToUpper(text), []byte("REFERENCES"))) {
-		lookupFailure = s.with(ctx, func(conn *wire.Conn) (err error) {
-			st.cascades, err = s.cascades(conn)
-			return err
-		})
-	}
-	return change.Effects{Tables: result.Tables, AnyTable: result.AnyTable}, lookupFailure
-}
-
-// toUTC has the server convert a time from a session's zone. It returns "" if it can't.
-func (s *Source) toUTC(ctx context.Context, local, zone string) (utc string, err error) {
-	err = s.with(ctx, func(conn *wire.Conn) error {
-		row, err := conn.QueryRow("SELECT CONVERT_TZ(" + wire.QuoteText(local) + ", " + wire.QuoteText(zone) + ", '+00:00')")
-		if err == nil {
-			utc = row[0]
-		}
-		return err
-	})
-	return utc, err
 }
 
 func (st *stream) Bookmark() (json.RawMessage, error) {

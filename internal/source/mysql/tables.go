@@ -24,16 +24,12 @@ func (s *Source) Tables(ctx context.Context) ([]change.TableName, error) {
 
 func (s *Source) tables(ctx context.Context, wanted func(change.TableName) bool) (names []change.TableName, err error) {
 	err = s.with(ctx, func(conn *wire.Conn) error {
-		databases, err := s.databases(conn)
-		if err != nil || len(databases) == 0 {
+		list, err := s.databaseList(conn)
+		if err != nil {
 			return err
 		}
-		var list []string
-		for database := range databases {
-			list = append(list, wire.QuoteText(database))
-		}
 		rows, err := conn.Query("SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES " +
-			"WHERE TABLE_TYPE IN ('BASE TABLE', 'SYSTEM VERSIONED') AND TABLE_SCHEMA IN (" + strings.Join(list, ", ") + ")")
+			"WHERE TABLE_TYPE IN ('BASE TABLE', 'SYSTEM VERSIONED') AND TABLE_SCHEMA IN (" + list + ")")
 		for _, row := range rows {
 			if name := s.Canonical(change.TableName{Database: row[0], Table: row[1]}); wanted(name) {
 				names = append(names, name)
@@ -73,6 +69,16 @@ func (s *Source) databases(conn *wire.Conn) (map[string]string, error) {
 	return collations, err
 }
 
+// databaseList spells those databases for an IN.
+func (s *Source) databaseList(conn *wire.Conn) (string, error) {
+	databases, err := s.databases(conn)
+	var list []string
+	for database := range databases {
+		list = append(list, wire.QuoteText(database))
+	}
+	return cmp.Or(strings.Join(list, ", "), "''"), err
+}
+
 // Describe implements change.Source. SHOW CREATE TABLE waits for DDL that is
 // logged but not yet visible, which information_schema does not.
 func (s *Source) Describe(ctx context.Context, name change.TableName) (schema *change.Schema, err error) {
@@ -94,7 +100,7 @@ func (s *Source) Describe(ctx context.Context, name change.TableName) (schema *c
 	if err != nil {
 		return nil, err
 	}
-	return schema, refusal
+	return schema, cmp.Or(refusal, s.checkLogged(name))
 }
 
 func (s *Source) describe(conn *wire.Conn, name change.TableName) (*change.Schema, error) {

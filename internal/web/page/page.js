@@ -8,6 +8,7 @@ import { drawChart } from "./chart.js";
  * @property {string} name
  * @property {string} state
  * @property {string} [reason]
+ * @property {string} [waiting]
  * @property {string} [copy]
  * @property {string} [warning]
  * @property {number} rows_copied
@@ -88,7 +89,7 @@ const stateOf = (table) => (table.warning && table.state === "live" ? "suspect" 
 
 /** @type {(table: Table) => (Node | string)[]} */
 function detail(table) {
-  if (table.state !== "backfilling") return [table.warning || table.reason || (table.copy ? `→ ${table.copy}` : "")];
+  if (table.state !== "backfilling" || table.waiting) return [table.warning || table.waiting || table.reason || (table.copy ? `→ ${table.copy}` : "")];
   const { rows_copied: copied, rows_estimated: estimated } = table;
   const bar = document.createElement("progress");
   bar.value = Math.min(0.99, copied / Math.max(1, estimated));

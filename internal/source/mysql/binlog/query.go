@@ -1,6 +1,10 @@
 package binlog
 
-import "github.com/tailrace-cdc/tailrace/internal/source/mysql/wire"
+import (
+	"bytes"
+
+	"github.com/tailrace-cdc/tailrace/internal/source/mysql/wire"
+)
 
 // A Query is a statement with the session settings that it ran under.
 type Query struct {
@@ -8,7 +12,13 @@ type Query struct {
 	Text     []byte
 	Database string
 	// Failed means that the statement ended in an error after it had changed something.
-	Failed  bool
+	Failed bool
+	// Undecided marks a two-phase ALTER of MariaDB's at its start or its rollback. Only its commit changes the table.
+	Undecided bool
+	// UsesTemporary means that the statement may have used a temporary table.
+	UsesTemporary bool
+	// Used lists the databases of all tables that it used, through triggers too. It is nil if the event doesn't say.
+	Used    []string
 	SQLMode uint64
 	// The collations are ids, 0 where the event doesn't say.
 	ClientCollation, ServerCollation, UTF8MB4Collation int
@@ -44,6 +54,8 @@ const (
 	statusDatabases        = 12
 	statusExplicitDefaults = 16
 	statusUTF8MB4Collation = 18
+	statusMariaAlter       = 130
+	statusMariaCollations  = 131
 )
 
 // statusSizes holds the sizes of the others.
@@ -71,7 +83,15 @@ func parseQuery(kind byte, body []byte, mariaDB bool) (Query, error) {
 			in.Take(int(in.Byte()))
 			in.Take(int(in.Byte()))
 		case statusDatabases:
-			skipDatabases(&in)
+			q.Used = readDatabases(&in)
+		case statusMariaAlter:
+			const started, committed, rolledBack = 2, 4, 8
+			phase := in.Byte()
+			if q.Undecided = phase&(started|rolledBack) != 0; phase&(committed|rolledBack) != 0 {
+				in.Take(8) // the sequence number of its start
+			}
+		case statusMariaCollations:
+			in.Take(4 * int(in.Byte()))
 		case statusExplicitDefaults:
 			q.ImplicitTimestampDefaults = in.Byte() == 0
 		case statusUTF8MB4Collation:
@@ -87,12 +107,12 @@ func parseQuery(kind byte, body []byte, mariaDB bool) (Query, error) {
 	return q, err
 }
 
-func skipDatabases(in *wire.Cursor) {
+func readDatabases(in *wire.Cursor) (names []string) {
 	const tooManyToList = 254
-	count := in.Byte()
-	for count != tooManyToList && count > 0 && !in.Short {
-		if in.Byte() == 0 {
-			count--
-		}
+	for count := in.Byte(); count != tooManyToList && count > 0 && !in.Short; count-- {
+		name, _, _ := bytes.Cut(in.Rest, []byte{0})
+		in.Take(len(name) + 1)
+		names = append(names, string(name))
 	}
+	return names
 }

@@ -163,7 +163,9 @@ func (r *Reader) read(kind byte, in wire.Cursor) (delivered bool, err error) {
 	case recordQuery:
 		eventKind := in.Byte()
 		e.Event, e.Gap = change.Event{Kind: change.Statement, Advance: 1, MoreFollows: in.Byte() != 0}, ""
+		usesTemporary := in.Byte() != 0
 		e.Query, err = parseQuery(eventKind, in.Rest, r.mariaDB)
+		e.Query.UsesTemporary = usesTemporary
 		e.Origin = r.knownOrigin()
 	case recordGap:
 		e.Event, e.Gap = change.Event{Kind: change.Statement, Advance: 1, MoreFollows: true}, string(in.Rest)

@@ -15,7 +15,7 @@ const (
 	recordTableMap  = iota // a table map's body
 	recordRows             // the event's type and size, then its body
 	recordSkipped          // the size of rows events that were left out
-	recordQuery            // the event's type, whether its transaction goes on, then its body
+	recordQuery            // the event's type, whether its transaction goes on, whether it may use a temporary table, then its body
 	recordGap              // why rows may have changed unseen
 	recordFile             // the binlog file's creation time, then its name
 	recordPrepared         // the open XA transactions, in JSON

@@ -224,7 +224,8 @@ func (r *receiver) addQuery(h header, body []byte, start Place) error {
 		if err := r.addOrigin(h, start, 0); err != nil {
 			return err
 		}
-		return r.add(recordQuery, []byte{h.kind, boolByte(r.begun)}, body)
+		const threadSpecific = 4
+		return r.add(recordQuery, []byte{h.kind, boolByte(r.begun), boolByte(h.flags&threadSpecific != 0)}, body)
 	}
 	return nil
 }

@@ -53,7 +53,9 @@ func (a *applier) alterTable(ignore bool) {
 func (a *applier) reportAlteration(name change.TableName, alter *alteration) {
 	c := change.SchemaChange{From: name, To: cmp.Or(alter.renameTo, name)}
 	err := alter.err
-	if old := a.schema(name); old != nil && err == nil {
+	if old := a.schema(name); old != nil && old.Engine != "" {
+		err = fmt.Errorf("the engine %s doesn't keep rows as they were logged", old.Engine)
+	} else if old != nil && err == nil {
 		r := rebuild{alteration: alter, resolver: resolver{Session: a.session}, old: old}
 		if err = r.run(a.inheritedCollation(name)); err == nil {
 			c.Schema, c.Clauses, c.Initial, c.Recopy = r.schema, r.clauses(), r.initialValues(), r.hiddenChange()

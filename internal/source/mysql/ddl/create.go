@@ -88,6 +88,12 @@ func (t *tableDefinition) schema(r resolver, databaseCollation string) (*change.
 	if err := addIndexes(schema, t.indexes); err != nil {
 		return nil, err
 	}
+	if r.printedByServer && t.options.engine != "" && !StoresRows(t.options.engine) {
+		schema.Engine = t.options.engine
+	}
+	if schema.Engine == "MRG_MYISAM" { // its keys are unique only within each member
+		schema.Indexes = nil
+	}
 	return schema, nil
 }
 
@@ -144,6 +150,7 @@ func (a *applier) createTable(replace bool) {
 	}
 	table := a.tableDefinition()
 	schema, err := a.createdSchema(name, &table)
+	a.result.ChangesRows = table.fromQuery
 	if err != nil {
 		a.report(change.SchemaChange{To: name, Recopy: cannotFollow("CREATE TABLE", err)})
 		return
@@ -158,7 +165,7 @@ func (a *applier) createdSchema(name change.TableName, table *tableDefinition) (
 	case table.fromQuery:
 		return nil, errors.New("its rows come from a query that was logged as a statement")
 	case !table.like.IsZero():
-		if model := a.schema(table.like); model != nil {
+		if model := a.schema(table.like); model != nil && model.Engine == "" {
 			return model.Clone(), nil
 		}
 		return nil, fmt.Errorf("the definition of %s is unknown", table.like)

@@ -23,6 +23,8 @@ type Result struct {
 	// AnyTable, unless empty, says why any table's rows may have changed
 	// without row events.
 	AnyTable string
+	// ChangesRows means that the statement stands for the rows that it wrote, which are not logged.
+	ChangesRows bool
 }
 
 // Apply works out what a logged statement did. It never fails and never changes
@@ -63,6 +65,14 @@ func ParseCreateTable(statement string, s Session) (*change.Schema, error) {
 		return nil, fmt.Errorf("read the definition of %s: %w", name, err)
 	}
 	return schema, nil
+}
+
+// MergedTables returns the members of a MERGE table, given the output of SHOW CREATE TABLE.
+func MergedTables(statement string, s Session) []change.TableName {
+	p := newParser(statement, s)
+	p.expect("CREATE", "TABLE")
+	p.tableName()
+	return p.tableDefinition().options.members
 }
 
 // An applier reads one statement and collects its effects.

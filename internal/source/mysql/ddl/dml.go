@@ -33,6 +33,7 @@ func (a *applier) dataStatement() {
 	if a.namesUnreadable() {
 		return
 	}
+	a.result.ChangesRows = len(targets) > 0 || a.result.AnyTable != ""
 	for i, name := range targets {
 		if slices.Index(targets, name) == i {
 			a.reportRewrite(name, verb+" was logged as a statement, without its rows")

@@ -3,6 +3,8 @@ package ddl
 import (
 	"errors"
 	"strings"
+
+	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 // tableOptions holds the few table options that bear on columns or rows.
@@ -10,6 +12,9 @@ type tableOptions struct {
 	charsetClause
 	// recopy says why the options change the table's rows.
 	recopy string
+	// engine is in upper case, and members are a MERGE table's.
+	engine  string
+	members []change.TableName
 }
 
 // valuedOptions are followed by one value, with or without an equals sign.
@@ -20,6 +25,9 @@ var valuedOptions = wordSet(`ALGORITHM AUTOEXTEND_SIZE AUTO_INCREMENT AVG_ROW_LE
 
 // storingEngines hold the rows that were written to them, and no others.
 var storingEngines = wordSet(`INNODB INNOBASE MYISAM ARIA MEMORY HEAP ARCHIVE CSV ROCKSDB TOKUDB NDB NDBCLUSTER`)
+
+// StoresRows reports whether an engine, named in upper case, holds the rows that were written to it and no others.
+func StoresRows(engine string) bool { return storingEngines[engine] }
 
 var errSystemVersioning = errors.New("system versioning is not supported")
 
@@ -32,12 +40,15 @@ func (p *parser) acceptTableOption(o *tableOptions) bool {
 	case p.acceptCharset(&o.charsetClause):
 	case p.accept("ENGINE"), p.accept("STORAGE", "ENGINE"):
 		p.accept("=")
-		if engine := strings.ToUpper(p.nameOrString()); !storingEngines[engine] {
-			o.recopy = "the engine " + engine + " doesn't keep rows as they were logged"
+		if o.engine = strings.ToUpper(p.nameOrString()); !StoresRows(o.engine) {
+			o.recopy = "the engine " + o.engine + " doesn't keep rows as they were logged"
 		}
 	case p.accept("UNION"):
 		p.accept("=")
-		p.group()
+		if p.expect("("); !p.accept(")") {
+			o.members = p.tableNames()
+			p.expect(")")
+		}
 		o.recopy = "UNION changes which rows a MERGE table shows"
 	case p.accept("WITH", "SYSTEM", "VERSIONING"):
 		p.fail(errSystemVersioning)

@@ -20,6 +20,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/mysqlerror"
 )
 
 // Config says how to reach a server.
@@ -159,18 +160,6 @@ func HasCode(err error, codes ...uint16) bool {
 	return errors.As(err, &server) && slices.Contains(codes, server.Code)
 }
 
-// passingCodes are the errors of a server that is busy, stopping, or has cut one statement short.
-var passingCodes = []uint16{
-	mysql.ER_CON_COUNT_ERROR, mysql.ER_SERVER_SHUTDOWN, mysql.ER_ABORTING_CONNECTION, mysql.ER_NET_READ_ERROR,
-	mysql.ER_NET_READ_INTERRUPTED, mysql.ER_NET_ERROR_ON_WRITE, mysql.ER_NET_WRITE_INTERRUPTED,
-	mysql.ER_TOO_MANY_USER_CONNECTIONS, mysql.ER_LOCK_WAIT_TIMEOUT, mysql.ER_LOCK_DEADLOCK,
-	mysql.ER_QUERY_INTERRUPTED, mysql.ER_TABLE_DEF_CHANGED, mysql.ER_NEED_REPREPARE, mysql.ER_FILSORT_ABORT,
-	1927, // MariaDB's connection killed
-	3032, // offline mode
-	3169, // session killed
-	4031, // idle for too long
-}
-
 func classify(err error) error {
 	var server *mysql.MyError
 	switch {
@@ -178,8 +167,10 @@ func classify(err error) error {
 		return nil
 	case !errors.As(err, &server):
 		return change.Transient(err)
-	case slices.Contains(passingCodes, server.Code):
-		return change.Transient(server)
+	case server.Code == mysqlerror.LockWaitTimeout:
+		return change.Busy(fmt.Errorf("%w: %w", change.ErrLocked, server))
+	case mysqlerror.Passes(server.Code):
+		return change.Busy(server)
 	default:
 		return server
 	}
