@@ -11,6 +11,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/backfill"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/job"
+	"github.com/tailrace-cdc/tailrace/internal/transform"
 )
 
 // A review is what can be learnt of a job without writing anything.
@@ -200,6 +201,8 @@ func (a *attempt) tryAdmissions(r *review, saved *Checkpoint) error {
 		case change.IsTransient(err) || errors.Is(err, context.Canceled):
 			return err
 		case errors.Is(err, change.ErrNoTable):
+		case errors.Is(err, transform.ErrInherited) && saved.Position != nil: // the binlog may yet show how it came by its columns
+			r.add(false, "%v", err)
 		case err != nil:
 			r.add(!a.job.Source.ParkOnError, "%v", err)
 		case t.Copy.Adopted() && (framer{a}).hasOptions(name):

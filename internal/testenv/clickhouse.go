@@ -71,6 +71,30 @@ func LaunchClickHouse() (*ClickHouse, error) {
 	return c, nil
 }
 
+// StartOldClickHouse starts an earlier release, such as "24.8", that lasts until
+// the test ends. It has HTTPAddr alone, and runs one statement at a time.
+func StartOldClickHouse(t testing.TB, release string) *ClickHouse {
+	t.Helper()
+	program, err := locate("get-old-clickhouse", release)
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := &ClickHouse{}
+	c.ready, c.dir = c.ping, t.TempDir()
+	t.Cleanup(c.Kill)
+	err = c.launch(func() error {
+		ports, err := freePorts(1)
+		if err == nil {
+			c.HTTPAddr, c.command = net.JoinHostPort(loopback, ports[0]), []string{program, filepath.Join(c.dir, "data"), ports[0]}
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
 // Close kills the server and deletes its data.
 func (c *ClickHouse) Close() {
 	_ = c.relay.Close()

@@ -1,12 +1,16 @@
 package transform
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/transform/query"
 )
+
+// ErrInherited marks the failure of a step that a table takes from its lineage.
+var ErrInherited = errors.New("it may hold what the job leaves out")
 
 // restricts reports whether a step may keep columns or rows from the sink.
 func (s *step) restricts() bool {

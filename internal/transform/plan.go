@@ -78,8 +78,8 @@ func (r Recipe) Plan(name change.TableName, schema *change.Schema, layout *chang
 	for i, s := range steps {
 		if err := errors.Join(p.add(binder{p, i}, s, r, appends), p.checkNames()); err != nil {
 			if !s.applies(s.table) {
-				return nil, fmt.Errorf("it may hold what the job leaves out of %v, so it takes the transform at %s: %w; "+
-					"or else leave this table out of source.tables, or list its columns in a filter's include_fields", layout.Lineage, s.Origin, err)
+				return nil, fmt.Errorf("%w of %v, so it takes the transform at %s: %w; "+
+					"or else leave this table out of source.tables, or list its columns in a filter's include_fields", ErrInherited, layout.Lineage, s.Origin, err)
 			}
 			return nil, fmt.Errorf("the transform at %s: %w", s.Origin, err)
 		}

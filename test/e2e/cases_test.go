@@ -24,7 +24,9 @@ func forEachCase(t *testing.T, test func(*testing.T, scenario), more ...scenario
 		t.Fatalf("found no cases: %v", err)
 	}
 	for _, file := range files {
-		more = append(more, loadScenario(t, strings.TrimSuffix(filepath.Base(file), ".sql")))
+		if name := filepath.Base(file); !strings.HasPrefix(name, "mariadb-") || strings.HasPrefix(sourceRelease, "mariadb") {
+			more = append(more, loadScenario(t, strings.TrimSuffix(name, ".sql")))
+		}
 	}
 	for _, s := range more {
 		t.Run(s.name, func(t *testing.T) {

@@ -51,7 +51,7 @@ func printed[T any](t *testing.T, p *Pipeline, subcommand string, code int, opti
 
 // tamper changes a copy behind the job's back.
 func tamper(sink Sink, table, assignment, condition string) {
-	switch clickHouse := sink.Kind() == ClickHouse; {
+	switch clickHouse := sink.Kind() == ClickHouse || sink.Kind() == ClickHouseHTTP; {
 	case clickHouse && assignment == "":
 		sink.Exec("ALTER TABLE " + sink.Table(table) + " DELETE WHERE " + condition + " SETTINGS mutations_sync = 2")
 	case clickHouse:

@@ -185,8 +185,13 @@ func (e *existing) readKeys(layout *change.Layout) (problem string) {
 	if layout.Keyless() {
 		return ""
 	}
+	// Newer servers keep the parentheses around a key of one column.
+	sorting := bareNames(e.sorting)
+	if inner, ok := strings.CutPrefix(e.sorting, "("); ok && len(sorting) == 0 {
+		sorting = bareNames(strings.TrimSuffix(inner, ")"))
+	}
 	for _, at := range layout.KeyPositions() {
-		if name := layout.Fields[at].Name; !slices.Contains(bareNames(e.sorting), name) {
+		if name := layout.Fields[at].Name; !slices.Contains(sorting, name) {
 			return "its sorting key lacks the key's column " + name + ", so different rows would merge; rebuild it"
 		}
 	}
