@@ -269,11 +269,11 @@ func (r *Registry) Tables(database string) (names []change.TableName) {
 
 // TakeDisturbed returns the tables whose name, state, schema or copies have
 // changed since the last call. What is being read for them is void.
-func (r *Registry) TakeDisturbed() []*Table { return take(r.disturbed) }
+func (r *Registry) TakeDisturbed() []*Table { return take(&r.disturbed) }
 
 // TakeUnsaved returns the tables, and the tables whose progress, the next checkpoint must store.
 func (r *Registry) TakeUnsaved() (tables, progress []*Table) {
-	return take(r.unsaved), take(r.progressed)
+	return take(&r.unsaved), take(&r.progressed)
 }
 
 // Unsaved reports whether anything awaits the next checkpoint.
@@ -285,12 +285,14 @@ func (r *Registry) TakeStrangers() (names []change.TableName) {
 	return names
 }
 
-func take(set map[*Table]bool) []*Table {
-	if len(set) == 0 {
+// take empties a set. It makes a new one, as a map that once was large stays slow to go through.
+func take(set *map[*Table]bool) []*Table {
+	if len(*set) == 0 {
 		return nil
 	}
-	defer clear(set)
-	return sorted(maps.Keys(set))
+	tables := sorted(maps.Keys(*set))
+	*set = map[*Table]bool{}
+	return tables
 }
 
 func sorted(tables iter.Seq[*Table]) []*Table {

@@ -36,7 +36,7 @@ func (a *attempt) startDescribing(unsettled []*backfill.Table) {
 	if locked != nil && time.Now().After(locked.flow.lock.retryAt) { // it goes last, as a lock ends the batch
 		batch = append(batch, locked)
 	}
-	if len(batch) == 0 {
+	if a.undescribed = len(batch) > 0 || locked != nil; len(batch) == 0 {
 		return
 	}
 	a.describing = true

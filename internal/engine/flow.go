@@ -89,6 +89,10 @@ type flows struct {
 	wentLive []*backfill.Table
 	// settled is whether no backfill was left at the last look.
 	settled bool
+	// locked holds the flows that wait for a lock at the source, and some that did.
+	locked []*flow
+	// undescribed is false only while no table is pending.
+	undescribed bool
 	// doubted holds the schemas under which tables last failed to be read.
 	doubted map[*backfill.Table]*doubt
 }
@@ -116,6 +120,7 @@ func (a *attempt) refreshFlows() {
 		}
 		f := &flow{table: t, state: t.State, chunkRows: a.maxChunkRows()}
 		f.ctx, f.cancel = context.WithCancel(a.ctx)
+		a.undescribed = a.undescribed || t.State == backfill.Pending
 		if a.byTable[t] = f; t.Followed() {
 			// It fails only for transforms that have changed, and then the table is admitted again before any row.
 			if plan, err := a.recipe.Plan(t.Name, t.Schema, t.Layout); err == nil {

@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"slices"
 	"time"
+
+	"github.com/tailrace-cdc/tailrace/internal/backfill"
 )
 
 // lockPause is how long a table that is locked at the source leaves the readers to the others.
@@ -15,7 +18,7 @@ func (w lockWait) active() bool { return !w.since.IsZero() }
 // noteLocked puts a table's reads off.
 func (a *attempt) noteLocked(f *flow) {
 	if !f.lock.active() {
-		f.lock.since = time.Now()
+		f.lock.since, a.locked = time.Now(), append(a.locked, f)
 		a.logLocked(f.table.Name.String())
 		a.markDirty()
 	}
@@ -31,9 +34,10 @@ func (a *attempt) logLocked(table string) {
 // lockWaits gives vitals.Waits.
 func (a *attempt) lockWaits() map[uint64]string {
 	waits := map[uint64]string{}
-	for _, t := range a.registry.Unsettled() {
-		if f := a.byTable[t]; f != nil && f.lock.active() {
-			waits[t.ID] = "it waits for a lock at the source, since " + f.lock.since.UTC().Format(time.RFC3339)
+	a.locked = slices.DeleteFunc(a.locked, func(f *flow) bool { return f.retired() || !f.lock.active() })
+	for _, f := range a.locked {
+		if f.state != backfill.Live {
+			waits[f.table.ID] = "it waits for a lock at the source, since " + f.lock.since.UTC().Format(time.RFC3339)
 		}
 	}
 	return waits

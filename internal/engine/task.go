@@ -113,7 +113,7 @@ func (a *attempt) startTasks() {
 		return
 	}
 	unsettled := a.registry.Unsettled()
-	if !a.describing {
+	if a.undescribed && !a.describing {
 		a.startDescribing(unsettled)
 	}
 	// Tables take turns, so that a small one doesn't wait for a large one.

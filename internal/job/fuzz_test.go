@@ -3,9 +3,12 @@ package job
 import (
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 func FuzzJobFile(f *testing.F) {
@@ -85,6 +88,23 @@ func FuzzName(f *testing.F) {
 		if g, ok := parseNamePart(pattern); ok && pattern[0] != '`' {
 			re := strings.NewReplacer(`\\`, `\\`, `\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(pattern))
 			equal(t, g.match(name, false), regexp.MustCompile("(?s)^"+re+"$").MatchString(name))
+		}
+	})
+}
+
+// FuzzAlternatives holds the parts of a pattern to matching just what the whole does.
+func FuzzAlternatives(f *testing.F) {
+	f.Add(`a|b(c|d)|[|]|e\|f`, "bd")
+	f.Add(`(?i)a|b`, "B")
+	f.Add(`\Qa|b\E|c`, "a|b")
+	f.Fuzz(func(t *testing.T, pattern, name string) {
+		whole, err := (&draft{}).wholePattern(pattern)
+		if err != nil || whole == nil {
+			return
+		}
+		parts := alternatives(whole)
+		if slices.ContainsFunc(parts, func(p change.Pattern) bool { return p.Matches(name) }) != whole.MatchString(name) {
+			t.Fatalf("the %d parts of %s disagree with it on %q", len(parts), pattern, name)
 		}
 	})
 }

@@ -1,5 +1,5 @@
 // Package mysqlerror tells which errors of a MySQL or MariaDB server may pass by themselves.
-// A test holds each number to its name in the server's own list.
+// A test holds each number that MySQL lists to its name there.
 package mysqlerror
 
 // passing holds the errors of a server that is busy, stopping, or has cut one statement short.

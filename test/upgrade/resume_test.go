@@ -3,7 +3,7 @@
 package upgrade
 
 import (
-	"fmt"
+	"encoding/json"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -143,8 +143,8 @@ func TestTransformsAndTableOptionsCopyNothingAgain(t *testing.T) {
 		for _, p := range all {
 			finish(t, p)
 			if changelog, is := p.Sink.(*e2e.ChangelogSink); is {
-				if events := fmt.Sprintf("%s", changelog.Events()); strings.Contains(events, "secret") { //nolint:staticcheck // any spelling will do
-					t.Errorf("the excluded column is in %s", events)
+				if events, err := json.Marshal(changelog.Events()); err != nil || !strings.Contains(string(events), "orders") || strings.Contains(string(events), "secret") {
+					t.Errorf("want orders without the excluded column, got %s and %v", events, err)
 				}
 				continue
 			}

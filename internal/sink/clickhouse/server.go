@@ -28,9 +28,9 @@ var limits = []string{"max_execution_time", "max_estimated_execution_time", "max
 
 // inspectServer must precede all else, as it decides the settings of later queries.
 func (s *Sink) inspectServer(ctx context.Context) error {
-	// The server refuses a query that changes a constrained setting, so those stay as they are.
+	// The server refuses a query that changes a constrained setting, so those stay as they are. It shows limit as changed, but as 0.
 	facts, err := s.query(ctx, 3, "SELECT version(), toString('Shared' IN (SELECT engine FROM system.databases)), arrayStringConcat(groupArray(name), ' ') "+
-		"FROM system.settings WHERE name IN ("+quoteTexts(limits)+") AND value != '0' AND NOT readonly AND `min` IS NULL AND `max` IS NULL")
+		"FROM system.settings WHERE name IN ("+quoteTexts(limits)+") AND (changed OR value != '0') AND NOT readonly AND `min` IS NULL AND `max` IS NULL")
 	if err != nil {
 		return err
 	}

@@ -62,6 +62,7 @@ func FuzzApply(f *testing.F) {
 			f.Add(statement, uint8(i))
 		}
 	}
+	f.Add("CREATE TABLE m (id INT) ENGINE=MRG_MyISAM UNION=(a, `other`.`b`)", uint8(0))
 	for _, c := range statementCases {
 		f.Add(c.statement, uint8(0))
 	}
@@ -87,6 +88,9 @@ func FuzzApply(f *testing.F) {
 		}
 		if schema, err := ParseCreateTable(statement, k.session); err == nil {
 			checkSchema(t, schema)
+			if members := MergedTables(statement, k.session); len(members) > 0 && !strings.Contains(strings.ToUpper(statement), "UNION") {
+				t.Errorf("it merges %v", members)
+			}
 		}
 	})
 }
@@ -119,6 +123,14 @@ func TestDeepNestingIsBounded(t *testing.T) {
 	} {
 		if got := summary(fixture(t).apply(t, statement)); got != want {
 			t.Errorf("%s: got %q, want %q", abbreviate(statement), got, want)
+		}
+	}
+}
+
+func TestAnErrorRepeatsNoValue(t *testing.T) {
+	for _, value := range []string{"'4111'", "4111", "x'4111'"} {
+		if _, err := ParseCreateTable("CREATE TABLE t (id "+value+")", fixture(t).session); err == nil || strings.Contains(err.Error(), "4111") {
+			t.Errorf("%s gave %v", value, err)
 		}
 	}
 }
