@@ -39,7 +39,7 @@ servers:
 	@scripts/get-postgres
 
 # Unit and end-to-end tests. "go test -short ./..." runs those that need no server.
-# TAGS=system adds those that need chromium and pt-online-schema-change on PATH.
+# TAGS=system adds those that need chromium and pt-online-schema-change on PATH, Debian 12's MariaDB, and pip.
 # Go's test cache can't see the servers or the binary under test, hence -count=1.
 # Many tests wait for a timeout of the product's, so more run at once than there may be cores.
 test: servers
