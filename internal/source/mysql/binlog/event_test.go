@@ -84,8 +84,19 @@ const someStatus = "0000000000 010400000000000000 0603737464 04 0800 2100 ff00 0
 
 func TestQueryEventsCarryTheirSession(t *testing.T) {
 	want := Query{Text: []byte("DROP TABLE t"), Database: "d", SQLMode: 4, ClientCollation: 8, ServerCollation: 255,
-		UTF8MB4Collation: 45, TimeZone: "UTC", ImplicitTimestampDefaults: true}
+		UTF8MB4Collation: 45, TimeZone: "UTC", ImplicitTimestampDefaults: true, Used: []string{"a", "b"}}
 	if got, err := parseQuery(eventQuery, queryBody(someStatus, "DROP TABLE t"), false); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
+	}
+}
+
+
+func TestOnlyTheCommitOfATwoPhaseAlterCounts(t *testing.T) {
+	const collations, start, zone = "8301 2d000009 ", " 0700000000000000", " 0503555443"
+	for phase, undecided := range map[string]bool{"8200": false, "8202": true, "8204" + start: false, "8208" + start: true} {
+		got, err := parseQuery(eventQuery, queryBody(collations+phase+zone, "ALTER TABLE t FORCE"), true)
+		if err != nil || got.Undecided != undecided || got.TimeZone != "UTC" {
+			t.Errorf("%s gave %+v, %v", phase, got, err)
+		}
 	}
 }
