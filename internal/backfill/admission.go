@@ -22,6 +22,13 @@ func (r *Registry) Want(name change.TableName, reason string) *Table {
 	return t
 }
 
+// ListLate is List for a table that was not there, or not selected, when the job first started.
+func (r *Registry) ListLate(name change.TableName) *Table {
+	t := r.List(name)
+	t.Latecomer = true
+	return t
+}
+
 // List is Want for a table that the job has at its start.
 func (r *Registry) List(name change.TableName) *Table {
 	t := r.Want(name, "it is new to the job")
@@ -110,6 +117,7 @@ func (r *Registry) prepare(t *Table, schema *change.Schema) (ready bool, err err
 		return false, r.Fail(t, err)
 	}
 	r.announceLineage(t.Name, t.Layout, plain)
+	r.noteAliases(plain, schema)
 	if t.Layout != nil && slices.ContainsFunc(t.Layout.Retained(), func(f change.Field) bool { return plain.Field(f.ID) == nil }) {
 		t.Precious = true // the new copy goes without values that only the old one has
 	}

@@ -32,9 +32,12 @@ func (r *Registry) trace(changes []change.SchemaChange) {
 	}
 	var arrived []Descent
 	for _, c := range changes {
+		r.traceColumns(&c)
 		var origins []change.TableName
 		switch {
 		case c.To.IsZero() || c.From == c.To:
+		case !c.Like.IsZero():
+			origins = append(r.knownAs(c.Like), r.originsOf(c.To)...)
 		case !c.From.IsZero():
 			origins = r.knownAs(c.From)
 		case c.Schema != nil:
@@ -47,9 +50,46 @@ func (r *Registry) trace(changes []change.SchemaChange) {
 	// A statement that may not have created its table leaves the name's descent alone.
 	r.Descents = append(slices.DeleteFunc(r.Descents, func(d Descent) bool {
 		return slices.ContainsFunc(changes, func(c change.SchemaChange) bool {
-			return c.From != c.To && (c.From == d.Table || c.To == d.Table && (c.Schema != nil || !c.From.IsZero()))
+			return c.From != c.To && (c.From == d.Table || c.To == d.Table && (c.Schema != nil || !c.From.IsZero() || !c.Like.IsZero()))
 		})
 	}), arrived...)
+}
+
+// traceColumns notes the names that a statement gives to excluded columns, in tables that the job doesn't follow too.
+func (r *Registry) traceColumns(c *change.SchemaChange) {
+	if len(c.Renamed) == 0 {
+		return
+	}
+	for _, excluded := range r.rules.Exclusions(c.From, r.knownAs(c.From)) {
+		names := append([]string{excluded}, r.Aliases[excluded]...)
+		for _, renamed := range c.Renamed {
+			if slices.Contains(names, strings.ToLower(renamed.From)) {
+				r.addAlias(excluded, renamed.To)
+			}
+		}
+	}
+}
+
+func (r *Registry) addAlias(excluded, name string) {
+	if name = strings.ToLower(name); name != excluded && !slices.Contains(r.Aliases[excluded], name) {
+		if r.Aliases == nil {
+			r.Aliases = map[string][]string{}
+		}
+		r.Aliases[excluded] = append(r.Aliases[excluded], name)
+	}
+}
+
+// AddModel makes a table of another shard's known, if it has columns left out, so that its like is known in this one.
+func (r *Registry) AddModel(name change.TableName, schema *change.Schema) {
+	t := &Table{Name: name, Listed: true, Schema: schema}
+	if t.Layout, _ = r.rules.Shaper.Fit(name, schema, r.heritage(t, schema)); t.Layout != nil { // its own shard reports an error
+		r.foreign = append(r.foreign, t)
+	}
+}
+
+// NeedsModel reports whether a table has something left out that a table of another name would not.
+func (r *Registry) NeedsModel(name change.TableName) bool {
+	return r.rules.Lineage != nil && r.rules.Lineage(change.TableName{}, r.knownAs(name)) != nil
 }
 
 // knownAs returns a name with all whose transforms its table may take.
@@ -83,7 +123,7 @@ func migratedTables(name change.TableName) (tables []change.TableName) {
 // models returns the tables that have columns left out, and all of whose columns a new table has.
 // The log doesn't tell where its rows come from, and it may well be their backup or successor.
 func (r *Registry) models(schema *change.Schema) (names []change.TableName) {
-	for _, t := range r.byName {
+	for _, t := range slices.AppendSeq(slices.Clone(r.foreign), maps.Values(r.byName)) {
 		if t.Layout != nil && t.Layout.Recipe != "" && len(t.Schema.Columns) <= len(schema.Columns) &&
 			!slices.ContainsFunc(t.Schema.Columns, func(c change.Column) bool { return schema.Find(c.Name) < 0 }) &&
 			slices.ContainsFunc(t.Schema.Columns, func(c change.Column) bool { return !t.Layout.Holds(c.ID) }) {
@@ -100,35 +140,37 @@ func (r *Registry) heritage(t *Table, schema *change.Schema) *change.Layout {
 		return last
 	}
 	origins := r.knownAs(t.Name)
-	if last == nil && !t.Listed {
+	if last == nil && (!t.Listed || t.Latecomer) {
 		origins = append(origins, r.models(schema)...)
-	}
-	lineage := r.rules.Lineage(t.Name, origins)
-	if lineage == nil {
-		return last
 	}
 	next := &change.Layout{}
 	if last != nil {
 		next = last.Clone()
 	}
-	next.Lineage, next.Excluded = lineage, map[string][]int{}
-	if last != nil {
-		maps.Copy(next.Excluded, last.Excluded)
+	if lineage := r.rules.Lineage(t.Name, origins); lineage != nil {
+		next.Lineage = lineage
 	}
-	for _, name := range origins {
-		if origin := r.byName[name]; origin != nil && origin != t && origin.Layout != nil {
-			addExcluded(next, schema, origin)
+	excluded := map[string][]int{}
+	maps.Copy(excluded, next.Excluded)
+	for _, name := range r.rules.Exclusions(t.Name, next.Lineage) {
+		for _, alias := range r.Aliases[name] {
+			if at := schema.Find(alias); at >= 0 {
+				excluded[name] = append(slices.Clone(excluded[name]), schema.Columns[at].ID)
+			}
 		}
+	}
+	if next.Excluded = excluded; last == nil && next.Lineage == nil && len(excluded) == 0 {
+		return nil
 	}
 	return next
 }
 
-// addExcluded excludes the columns that are named like those which an origin excludes today.
-func addExcluded(layout *change.Layout, schema *change.Schema, origin *Table) {
-	for name, ids := range origin.Layout.Excluded {
-		for _, column := range origin.Schema.Columns {
-			if at := schema.Find(column.Name); at >= 0 && slices.Contains(ids, column.ID) {
-				layout.Excluded[name] = append(slices.Clone(layout.Excluded[name]), schema.Columns[at].ID)
+// noteAliases notes the names that a table's excluded columns have today.
+func (r *Registry) noteAliases(layout *change.Layout, schema *change.Schema) {
+	for excluded, ids := range layout.Excluded {
+		for _, id := range ids {
+			if at := schema.Position(id); at >= 0 {
+				r.addAlias(excluded, schema.Columns[at].Name)
 			}
 		}
 	}
@@ -148,7 +190,8 @@ func (r *Registry) lacksLineage(t *Table) bool {
 func (r *Registry) announceLineage(name change.TableName, before, after *change.Layout) {
 	if after.Lineage != nil && (before == nil || !slices.Equal(before.Lineage, after.Lineage)) {
 		r.rules.Log.Warn("table may hold what the job leaves out of another, so it takes that one's transforms", "table", name.String(),
-			"from", fmt.Sprint(after.Lineage), "cure", "none, or list the columns to copy in a filter's include_fields for this table")
+			"from", fmt.Sprint(after.Lineage), "cure", "add it to those transforms' table_match_regex, which a job that starts anew goes by; "+
+				"or list the columns to copy in a filter's include_fields for this table")
 	}
 }
 

@@ -41,6 +41,8 @@ type Table struct {
 	Outdated string `json:"outdated,omitempty"`
 	// Listed marks a name that the job had at a start. A table that takes it is always followed.
 	Listed bool `json:"listed,omitempty"`
+	// Latecomer marks a listed name that the job did not have at its first start.
+	Latecomer bool `json:"latecomer,omitempty"`
 
 	// Schema is the definition as of the stream's position, and Layout what the copy should be for it.
 	// If Stale, they are only the last that was known.
@@ -145,6 +147,8 @@ type Rules struct {
 	CannotChunk func(*change.Table) bool
 	// Lineage is transform.Recipe.Lineage. It is nil if the job's transforms leave nothing out.
 	Lineage func(name change.TableName, origins []change.TableName) []change.TableName
+	// Exclusions is transform.Recipe.Exclusions, and is set if Lineage is.
+	Exclusions func(name change.TableName, lineage []change.TableName) []string
 	// RunningWriter, if set, names another job that writes to a table with this stamp, if that job runs.
 	RunningWriter func(name change.TableName, stamp string) (string, error)
 	// Vet, if set, may refuse a table that is new to the job.
@@ -174,6 +178,8 @@ type Ledger struct {
 	// Steps are yet to be applied, in order. No row may be written before they are.
 	Steps    []Step    `json:"steps,omitempty"`
 	Descents []Descent `json:"descents,omitempty"`
+	// Aliases holds, for each name that a transform excludes, the other names that such a column has had in any table. All are in lower case.
+	Aliases map[string][]string `json:"aliases,omitempty"`
 }
 
 // A Step is a change to the sink on behalf of a table.
@@ -190,6 +196,8 @@ type Registry struct {
 
 	rules  Rules
 	byName map[change.TableName]*Table
+	// foreign holds the tables of other shards that AddModel was given.
+	foreign []*Table
 	// owners holds, by folded name, the table whose copy last took each name in the sink.
 	owners map[change.TableName]*Table
 	// unsettled holds the pending and backfilling tables, and if untidy some that were.

@@ -106,6 +106,7 @@ func (r *Registry) alter(t *Table, c *change.SchemaChange) error {
 		recopy = cmp.Or(recopy, "column "+stale+" changed its type, and its copy is of another")
 	}
 	r.announceLineage(c.To, t.Layout, layout)
+	r.noteAliases(layout, c.Schema)
 	before := t.Source()
 	t.Schema, t.Layout = c.Schema, layout
 	r.touch(t)

@@ -15,6 +15,10 @@ type SchemaChange struct {
 	// Initial gives, by column ID, what existing rows hold in each added column.
 	// An added column is missing from it when that is not one known constant.
 	Initial map[int]Literal
+	// Like is the table on whose model this one was created, if any.
+	Like TableName
+	// Renamed lists the columns that the statement renames, even where Schema is nil.
+	Renamed []Mapping
 	// Truncated means that all rows are gone.
 	Truncated bool
 	// Recopy, unless empty, says why rows may have changed without row events,

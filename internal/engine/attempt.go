@@ -169,6 +169,9 @@ func (a *attempt) begin(config *Config) error {
 	a.sequence, a.currentAsOf, a.discovered, a.horizon = saved.Sequence, saved.CurrentAsOf, saved.Discovered, head
 	a.registry = backfill.New(a.rules(), saved.Ledger, saved.Tables)
 	a.registry.Sequence, a.inbox = a.sequence, inbox{requests: requests, repaired: map[string]int{}}
+	if err := a.addModels(); err != nil {
+		return err
+	}
 	a.initDeliveries(saved)
 	a.initFlows()
 	a.initTasks()

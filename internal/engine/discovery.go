@@ -83,6 +83,8 @@ func (a *attempt) closeLook(tables []change.TableName) {
 		case known:
 		case look.touched[name]:
 			unsure = true
+		case a.surveying && a.discovered:
+			a.registry.ListLate(name)
 		case a.surveying:
 			a.registry.List(name)
 		case a.job.Source.BackfillAppeared || t != nil:

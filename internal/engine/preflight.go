@@ -179,7 +179,7 @@ func (a *attempt) tryAdmissions(r *review, saved *Checkpoint) error {
 		_, exists := slices.BinarySearchFunc(r.tables, t.Name, change.TableName.Compare)
 		return !exists
 	})
-	r.trial = backfill.New(rules, backfill.Ledger{Instance: saved.Instance, Descents: saved.Descents}, present)
+	r.trial = backfill.New(rules, backfill.Ledger{Instance: saved.Instance, Descents: saved.Descents, Aliases: saved.Aliases}, present)
 	const maxLocked = 3 // each costs a wait, and a table that is left out here is checked when it is admitted
 	locked := 0
 	for _, name := range r.tables {
@@ -187,6 +187,7 @@ func (a *attempt) tryAdmissions(r *review, saved *Checkpoint) error {
 			continue
 		}
 		t := r.trial.List(name)
+		t.Latecomer = saved.Discovered
 		schema, err := a.source.Describe(a.ctx, name)
 		if err == nil {
 			err = r.trial.Admit(t, schema)

@@ -22,9 +22,30 @@ func (a *attempt) rules() backfill.Rules {
 		Sink: inspector{a.sink, a}, Log: a.log,
 	}
 	if a.recipe.Restricts() {
-		rules.Lineage = a.recipe.Lineage
+		rules.Lineage, rules.Exclusions = a.recipe.Lineage, a.recipe.Exclusions
 	}
 	return rules
+}
+
+// addModels tells a shard's registry of the other shards' tables that have columns left out.
+func (a *attempt) addModels() error {
+	if a.job.Shard.Count == 0 || !a.recipe.Restricts() {
+		return nil
+	}
+	others, err := a.source.TablesOfOthers(a.ctx)
+	for _, name := range others {
+		if !a.registry.NeedsModel(name) {
+			continue
+		}
+		if schema, err := a.source.Describe(a.ctx, name); err == nil {
+			a.registry.AddModel(name, schema)
+		} else if errors.Is(err, change.ErrLocked) {
+			a.log.Warn("table of another shard is locked, so a new table with its columns won't take its transforms", "table", name.String(), "cure", "start this shard again later")
+		} else if change.IsTransient(err) { // its own shard reports any other error
+			return err
+		}
+	}
+	return err
 }
 
 // Designer returns what decides the layouts of a job's copies.

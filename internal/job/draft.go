@@ -28,8 +28,8 @@ type draft struct {
 	databaseNames                 *regexp.Regexp
 	batch, truncates, schemas     bool
 	target                        targetOptions
-	// patternSize is how much of maxPatternSize is used.
-	patternSize int
+	// patternSize is how much of maxPatternSize is used, and choiceSize the same for the patterns that alternatives spells out.
+	patternSize, choiceSize int
 	// seatunnel means that the job has a SeaTunnel file, and so its defaults.
 	seatunnel bool
 }

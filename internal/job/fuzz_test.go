@@ -95,6 +95,7 @@ func FuzzName(f *testing.F) {
 // FuzzAlternatives holds the parts of a pattern to matching just what the whole does.
 func FuzzAlternatives(f *testing.F) {
 	f.Add(`a|b(c|d)|[|]|e\|f`, "bd")
+	f.Add(`s\.(a|b+)_[0-9]`, "s.bb_1")
 	f.Add(`(?i)a|b`, "B")
 	f.Add(`\Qa|b\E|c`, "a|b")
 	f.Fuzz(func(t *testing.T, pattern, name string) {
@@ -102,7 +103,7 @@ func FuzzAlternatives(f *testing.F) {
 		if err != nil || whole == nil {
 			return
 		}
-		parts := alternatives(whole)
+		parts := (&draft{}).alternatives(whole)
 		if slices.ContainsFunc(parts, func(p change.Pattern) bool { return p.Matches(name) }) != whole.MatchString(name) {
 			t.Fatalf("the %d parts of %s disagree with it on %q", len(parts), pattern, name)
 		}

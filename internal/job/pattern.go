@@ -101,26 +101,59 @@ func patternText(re *regexp.Regexp) string {
 	return unwrap(strings.TrimPrefix(re.String(), foldCasePrefix), wholePrefix, wholeSuffix)
 }
 
-// alternatives splits a whole pattern at its outermost bars, so that each part can be checked for a match.
-func alternatives(re *regexp.Regexp) (parts []change.Pattern) {
-	const maxParts = 1000
+// plainChoice finds the choice in a pattern such as shop\.(a|b).
+var plainChoice = regexp.MustCompile(`^([^(){]*)\((?:\?:)?([^(){]*\|[^(){]*)\)([^(){*+?][^(){]*)?$`)
+
+// alternatives splits a whole pattern at its bars, so that each part can be checked for a match.
+func (d *draft) alternatives(re *regexp.Regexp) (parts []change.Pattern) {
 	text := patternText(re)
 	whole := []change.Pattern{{Text: text, Matches: re.MatchString}}
-	if strings.Count(text, "|") >= maxParts || strings.Count(text, "(?") > strings.Count(text, "(?:") { // flags reach across bars
+	if strings.Count(text, "(?") > strings.Count(text, "(?:") { // flags reach across bars
 		return whole
 	}
-	part := ""
-	for piece := range strings.SplitSeq(text, "|") {
-		part += piece
-		if _, err := syntax.Parse(part, syntax.Perl); err != nil { // the bar is within brackets, or escaped
-			part += "|"
+	var texts []string
+	for _, part := range splitAtBars(text) {
+		choice := plainChoice.FindStringSubmatch(part)
+		if choice == nil || !isPattern(choice[1]) || !isPattern(choice[2]) || strings.Contains(part, `\Q`) {
+			texts = append(texts, part)
 			continue
 		}
+		for _, chosen := range splitAtBars(choice[2]) {
+			tree, _ := syntax.Parse(choice[1]+"("+chosen+")"+choice[3], syntax.Perl)
+			if tree == nil || d.choiceSize > maxPatternSize {
+				return whole
+			}
+			d.choiceSize, texts = d.choiceSize+sizeOf(tree), append(texts, choice[1]+"("+chosen+")"+choice[3])
+		}
+	}
+	for _, part := range texts {
 		compiled, err := compileWhole(part)
 		if err != nil {
 			return whole
 		}
-		parts, part = append(parts, change.Pattern{Text: part, Matches: compiled.MatchString}), ""
+		parts = append(parts, change.Pattern{Text: part, Matches: compiled.MatchString})
 	}
 	return parts
+}
+
+// splitAtBars leaves alone the bars that are within brackets, or escaped.
+func splitAtBars(text string) (parts []string) {
+	const maxParts = 1000
+	if strings.Count(text, "|") >= maxParts {
+		return []string{text}
+	}
+	part := ""
+	for piece := range strings.SplitSeq(text, "|") {
+		if part += piece; isPattern(part) {
+			parts, part = append(parts, part), ""
+		} else {
+			part += "|"
+		}
+	}
+	return parts
+}
+
+func isPattern(text string) bool {
+	_, err := syntax.Parse(text, syntax.Perl)
+	return err == nil
 }

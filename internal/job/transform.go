@@ -94,7 +94,7 @@ func (d *draft) addTransform(kind transformKind, o *object) {
 	var parts []change.Pattern
 	o.use(keyTableMatch, func(text string) (err error) {
 		if pattern, err = d.wholePattern(text); err == nil {
-			parts = alternatives(pattern)
+			parts = d.alternatives(pattern)
 		}
 		return err
 	})

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/transform/query"
@@ -65,6 +66,19 @@ func (r Recipe) inherited(name change.TableName, lineage []change.TableName) (po
 		}
 	}
 	return slices.DeleteFunc(positions, func(i int) bool { return r.steps[i].TableRename != nil })
+}
+
+// Exclusions returns, in lower case, the names that a table's steps exclude.
+func (r Recipe) Exclusions(name change.TableName, lineage []change.TableName) (names []string) {
+	steps, _ := r.stepsFor(name, lineage)
+	for _, s := range steps {
+		if s.Filter != nil {
+			for _, excluded := range s.Filter.Exclude {
+				names = append(names, strings.ToLower(excluded))
+			}
+		}
+	}
+	return names
 }
 
 // renamed returns a layout as a schema change finds it, with the name that its table gives up in its lineage.

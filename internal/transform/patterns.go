@@ -2,6 +2,9 @@ package transform
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
@@ -29,14 +32,29 @@ func (r Recipe) CheckPatterns(tables []change.TableName) (findings []change.Find
 func checkPattern(origin string, pattern change.Pattern, names []change.TableName) (finding change.Finding, matched bool) {
 	finding = change.Finding{OfText: true, Text: fmt.Sprintf("the transform at %s: '%s' matches none of the job's tables, so the step does nothing for it; "+
 		"write it to match the whole of database.table, in the same case, and as the steps before it name the table", origin, pattern.Text)}
+	if slices.ContainsFunc(names, func(name change.TableName) bool { return pattern.Matches(name.String()) }) {
+		return change.Finding{}, true
+	}
+	inAnyCase := matcher("(?i)" + pattern.Text)
 	for _, name := range names {
-		if pattern.Matches(name.String()) {
-			return change.Finding{}, true
+		fault, cure := "lacks the database", regexp.QuoteMeta(name.Database)+`\.`+strings.TrimPrefix(pattern.Text, "^")
+		if inAnyCase(name.String()) {
+			fault = "is in another case"
+		} else if !pattern.Matches(name.Table) && !inAnyCase(name.Table) {
+			continue
 		}
-		if !finding.Fatal && pattern.Matches(name.Table) {
-			finding.Fatal, finding.Text = true, fmt.Sprintf("the transform at %s: '%s' lacks the database, so it doesn't match %s; "+
-				`a pattern matches the whole of database.table, so write '%s\.%s'`, origin, pattern.Text, name, name.Database, pattern.Text)
+		if strings.Contains(cure, "|") || !matcher(cure)(name.String()) {
+			cure = regexp.QuoteMeta(name.String())
 		}
+		finding.Fatal, finding.Text = true, fmt.Sprintf("the transform at %s: '%s' %s, so it doesn't match %s; "+
+			"a pattern matches the whole of database.table, so write '%s'", origin, pattern.Text, fault, name, cure)
+		break
 	}
 	return finding, false
+}
+
+// matcher matches whole names. What is not a pattern matches none.
+func matcher(pattern string) func(string) bool {
+	re, err := regexp.Compile("^(?:" + pattern + ")$")
+	return func(name string) bool { return err == nil && re.MatchString(name) }
 }

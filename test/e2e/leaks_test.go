@@ -86,6 +86,60 @@ func TestAnExcludedColumnStaysOut(t *testing.T) {
 	}
 }
 
+// Each case is a list of scripts, and the job catches up after each. It takes in new tables only at a start.
+func TestAnExcludedColumnStaysOutOfBackupsAndSuccessors(t *testing.T) {
+	t.Parallel()
+	const rename = "ALTER TABLE customers RENAME COLUMN card TO pan, ADD card INT; "
+	like := func(name string) string {
+		return fmt.Sprintf("CREATE TABLE %s LIKE customers; INSERT INTO %[1]s SELECT * FROM customers; ", name)
+	}
+	for name, c := range map[string]struct {
+		scripts []string
+		table   string
+	}{
+		"successor":         {[]string{rename, like("n") + "DROP TABLE customers; RENAME TABLE n TO customers"}, "customers"},
+		"altered backup":    {[]string{like("bak") + "ALTER TABLE bak CHANGE card pan VARCHAR(20), ADD card INT"}, "bak"},
+		"of a renamed":      {[]string{rename, "RENAME TABLE customers TO c2", "CREATE TABLE bak AS SELECT * FROM c2"}, "bak"},
+		"of a dropped":      {[]string{rename, "CREATE TABLE bak AS SELECT * FROM customers; DROP TABLE customers"}, "bak"},
+		"by a statement":    {[]string{"SET binlog_format = MIXED; CREATE TABLE bak AS SELECT * FROM customers"}, "bak"},
+		"unlogged":          {[]string{"SET sql_log_bin = 0; " + like("bak")}, "bak"},
+		"if not exists":     {[]string{strings.Replace(like("bak"), "TABLE", "TABLE IF NOT EXISTS", 1) + "ALTER TABLE bak RENAME COLUMN name TO title"}, "bak"},
+		"through each name": {[]string{rename, "RENAME TABLE customers TO c1", "RENAME TABLE c1 TO c2", "RENAME TABLE c2 TO c3", "RENAME TABLE c3 TO c4"}, "c4"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			source := NewSource(t, GTIDOff)
+			source.Script(customers)
+			p := NewPipeline(t, source, NewSink(t, SQLite), withoutCard())
+			for _, script := range append([]string{"DO 0"}, c.scripts...) {
+				source.Script(script)
+				requireNoCard(t, p.Sink, p.CatchUp())
+			}
+			requireReads(t, p.Sink, "SELECT * FROM "+c.table, "1,Ann")
+		})
+	}
+}
+
+func TestAnExcludedColumnStaysOutOfOtherShards(t *testing.T) {
+	t.Parallel()
+	source := NewSource(t, GTIDOff)
+	source.Script(customers)
+	p := NewPipeline(t, source, NewSink(t, SQLite), withoutCard(), FollowNewTables())
+	// Of so many names, some are the other shard's.
+	scripts := []string{"DO 0", "", "ALTER TABLE customers RENAME COLUMN card TO pan, ADD card INT; RENAME TABLE customers TO c0"}
+	for i := range 4 {
+		scripts[1] += fmt.Sprintf("CREATE TABLE a%d AS SELECT * FROM customers; CREATE TABLE b%[1]d LIKE customers; INSERT INTO b%[1]d SELECT * FROM customers;", i)
+		scripts = append(scripts, fmt.Sprintf("RENAME TABLE c%d TO c%d", i, i+1))
+	}
+	for _, script := range scripts {
+		source.Script(script)
+		requireNoCard(t, p.Sink, p.CatchUp(Args("--shard", "0/2")), p.CatchUp(Args("--shard", "1/2")))
+	}
+	for _, table := range []string{"a0", "a1", "a2", "a3", "b0", "b1", "b2", "b3", "c4"} {
+		requireReads(t, p.Sink, "SELECT * FROM "+table, "1,Ann")
+	}
+}
+
 func TestEveryKindOfRestrictionFollowsARename(t *testing.T) {
 	t.Parallel()
 	source := NewSource(t, GTIDOff)
@@ -156,8 +210,10 @@ func TestPatternsThatMatchNothing(t *testing.T) {
 	for _, pattern := range []string{"customers", "cust[a-z]+", `\w+\.orders|customers`} {
 		expectEnd(t, p.Start(filter(pattern)), 2, "lacks the database")
 	}
-	printed[report](t, p, "check", 2, filter("customers")).require(t, true, "write '"+cured+"'")
-	for _, idle := range []Option{filter(`\w+\.custmers`), filter(cured + `|\w+\.gone`), Set("sink.columns-as-text", "custmers.id"),
+	for _, pattern := range []string{"customers", "^customers", "Customers", "(?i)^customers$", source.Database + `\.Customers`} {
+		printed[report](t, p, "check", 2, filter(pattern)).require(t, true, "write '"+cured+"'")
+	}
+	for _, idle := range []Option{filter(`\w+\.custmers`), filter(`\w+\.(customers|custmers)`), filter(cured + `|\w+\.gone`), Set("sink.columns-as-text", "custmers.id"),
 		Set("transform", "[{filter: {table_transform: [{table_path: shop.customers, exclude_fields: [card]}]}}]")} {
 		printed[report](t, p, "check", 0, idle).require(t, false, "matches none of the job's tables")
 		printed[report](t, p, "check", 2, idle, Args("--strict")).require(t, true, "matches none of the job's tables")

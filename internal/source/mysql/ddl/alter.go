@@ -51,7 +51,7 @@ func (a *applier) alterTable(ignore bool) {
 }
 
 func (a *applier) reportAlteration(name change.TableName, alter *alteration) {
-	c := change.SchemaChange{From: name, To: cmp.Or(alter.renameTo, name)}
+	c := change.SchemaChange{From: name, To: cmp.Or(alter.renameTo, name), Renamed: alter.newNames()}
 	err := alter.err
 	if old := a.schema(name); old != nil && old.Engine != "" {
 		err = fmt.Errorf("the engine %s doesn't keep rows as they were logged", old.Engine)
@@ -67,6 +67,19 @@ func (a *applier) reportAlteration(name change.TableName, alter *alteration) {
 		c.Truncated, c.Recopy = alter.truncated, cmp.Or(alter.recopy, alter.options.recopy, c.Recopy)
 	}
 	a.report(c)
+}
+
+// newNames lists the columns that the statement says it renames.
+func (a *alteration) newNames() (renamed []change.Mapping) {
+	for _, r := range a.renamedColumns {
+		renamed = append(renamed, change.Mapping{From: r.from, To: r.to})
+	}
+	for _, c := range a.columns {
+		if c.kind == change.ChangeColumn && c.oldName != c.name {
+			renamed = append(renamed, change.Mapping{From: c.oldName, To: c.name})
+		}
+	}
+	return renamed
 }
 
 // inheritedCollation is what CHARACTER SET DEFAULT means for a table, if known.

@@ -141,7 +141,7 @@ func (a *applier) createTable(replace bool) {
 	if ifNotExists {
 		// The server logs this whether or not the table exists.
 		if _, followed := a.catalog.Schema(name); !followed {
-			a.report(change.SchemaChange{To: name, Recopy: "CREATE TABLE IF NOT EXISTS may have met an existing table"})
+			a.report(change.SchemaChange{To: name, Like: a.tableDefinition().like, Recopy: "CREATE TABLE IF NOT EXISTS may have met an existing table"})
 		}
 		return
 	}
@@ -152,10 +152,10 @@ func (a *applier) createTable(replace bool) {
 	schema, err := a.createdSchema(name, &table)
 	a.result.ChangesRows = table.fromQuery
 	if err != nil {
-		a.report(change.SchemaChange{To: name, Recopy: cannotFollow("CREATE TABLE", err)})
+		a.report(change.SchemaChange{To: name, Like: table.like, Recopy: cannotFollow("CREATE TABLE", err)})
 		return
 	}
-	a.report(change.SchemaChange{To: name, Schema: schema, Recopy: table.options.recopy})
+	a.report(change.SchemaChange{To: name, Like: table.like, Schema: schema, Recopy: table.options.recopy})
 }
 
 func (a *applier) createdSchema(name change.TableName, table *tableDefinition) (*change.Schema, error) {
