@@ -90,7 +90,6 @@ func TestQueryEventsCarryTheirSession(t *testing.T) {
 	}
 }
 
-
 func TestOnlyTheCommitOfATwoPhaseAlterCounts(t *testing.T) {
 	const collations, start, zone = "8301 2d000009 ", " 0700000000000000", " 0503555443"
 	for phase, undecided := range map[string]bool{"8200": false, "8202": true, "8204" + start: false, "8208" + start: true} {
