@@ -25,7 +25,7 @@ func (r *Registry) Want(name change.TableName, reason string) *Table {
 // ListLate is List for a table that was not there, or not selected, when the job first started.
 func (r *Registry) ListLate(name change.TableName) *Table {
 	t := r.List(name)
-	t.Latecomer = true
+	t.ListedLate = true
 	return t
 }
 
@@ -88,8 +88,8 @@ func (r *Registry) Assume(name change.TableName, schema *change.Schema) error {
 	if ready, err := r.prepare(t, schema); !ready {
 		return err
 	}
-	if t.SweepBelow > 0 { // no backfill will write the old rows again
-		t.SweepBelow, t.Precious = 0, true
+	if t.StaleBelow > 0 { // no backfill will write the old rows again
+		t.StaleBelow, t.HasRowsMissingAtSource = 0, true
 	}
 	r.Finish(t)
 	return nil
@@ -105,12 +105,12 @@ func (r *Registry) prepare(t *Table, schema *change.Schema) (ready bool, err err
 	if t.Schema != nil {
 		schema = alignedByName(t.Schema, schema)
 	}
-	plain, err := r.rules.Shaper.Fit(t.Name, schema, r.heritage(t, schema))
+	plain, err := r.rules.LayoutRules.Fit(t.Name, schema, r.heritage(t, schema))
 	switch {
 	case err != nil:
 	case t.Layout == nil && r.rules.Vet != nil:
 		err = r.rules.Vet(t.Name)
-	case t.Layout != nil && t.Layout.Recipe == plain.Recipe:
+	case t.Layout != nil && t.Layout.TransformsHash == plain.TransformsHash:
 		err = lostBinding(t.Layout, t.Schema, schema)
 	}
 	if err != nil {
@@ -119,7 +119,7 @@ func (r *Registry) prepare(t *Table, schema *change.Schema) (ready bool, err err
 	r.announceLineage(t.Name, t.Layout, plain)
 	r.noteAliases(plain, schema)
 	if t.Layout != nil && slices.ContainsFunc(t.Layout.Retained(), func(f change.Field) bool { return plain.Field(f.ID) == nil }) {
-		t.Precious = true // the new copy goes without values that only the old one has
+		t.HasRowsMissingAtSource = true // the new copy goes without values that only the old one has
 	}
 	r.dropShadow(t)
 	switch {
@@ -148,7 +148,7 @@ func (r *Registry) takeIn(t *Table, plain *change.Layout) error {
 		return err
 	}
 	fresh := r.freshCopy(t)
-	t.Target, t.SweepBelow = fresh.Name, 0
+	t.Target, t.StaleBelow = fresh.Name, 0
 	v, err := r.vetTarget(fresh.Name, plain)
 	if err != nil {
 		return err
@@ -176,7 +176,7 @@ func (r *Registry) displace(t, former *Table) {
 	if r.rules.Changelog {
 		r.plan(former, change.Drop, former.Copy, nil)
 	} else {
-		t.Copy, t.Precious = &change.Copy{ID: former.Copy.ID, Name: former.Copy.Name}, true
+		t.Copy, t.HasRowsMissingAtSource = &change.Copy{ID: former.Copy.ID, Name: former.Copy.Name}, true
 	}
 	former.Copy = nil
 	r.Forget(former, former.Reason)
@@ -215,9 +215,9 @@ func (r *Registry) vetCopy(t *Table) error {
 	if t.Copy.Layout == nil || slices.ContainsFunc(r.Steps, func(s Step) bool { return s.TableID == t.ID && s.Copy.ID == t.Copy.ID }) {
 		return nil
 	}
-	occupant, err := r.rules.Sink.Inspect(t.Copy.Name, t.Copy.Layout)
-	if occupant.Misfit != "" {
-		r.rules.Log.Warn("the old copy is not as the job would make it, so the new one is made afresh", "table", t.Name.String(), "reason", occupant.Misfit)
+	existing, err := r.rules.Sink.Inspect(t.Copy.Name, t.Copy.Layout)
+	if existing.Mismatch != "" {
+		r.rules.Log.Warn("the old copy is not as the job would make it, so the new one is made afresh", "table", t.Name.String(), "reason", existing.Mismatch)
 		t.Copy = &change.Copy{ID: t.Copy.ID, Name: t.Copy.Name}
 	}
 	return err
@@ -261,7 +261,7 @@ func (r *Registry) ownerOf(target change.TableName) *Table {
 // vacated reports whether a planned step takes a table away from a name.
 func (r *Registry) vacated(name change.TableName) bool {
 	return slices.ContainsFunc(r.Steps, func(s Step) bool {
-		return s.Action == change.Drop && s.Copy.Name == name || s.Action == change.Place && s.Other.Name == name
+		return s.Action == change.Drop && s.Copy.Name == name || s.Action == change.Move && s.Other.Name == name
 	})
 }
 
@@ -297,33 +297,33 @@ func (r *Registry) dropShadow(t *Table) {
 // Finish makes a table live once all of its history is in its destination.
 func (r *Registry) Finish(t *Table) {
 	r.setState(t, Live, "")
-	old, shadow, wasTrail := t.Copy, t.Shadow, t.Trail
-	t.Trail = t.Layout.History
+	old, shadow, wasTrail := t.Copy, t.Shadow, t.HasHistory
+	t.HasHistory = t.Layout.History
 	if r.sweep(t); shadow == nil {
 		return
 	}
 	carried, whole := carriedFields(old.Layout, shadow.Layout)
 	if carried {
-		r.plan(t, change.Carry, shadow, old)
+		r.plan(t, change.CarryOver, shadow, old)
 	}
 	t.Copy, t.Shadow = &change.Copy{ID: shadow.ID, Name: old.Name, Layout: shadow.Layout}, nil
-	r.plan(t, change.Place, t.Copy, shadow)
+	r.plan(t, change.Move, t.Copy, shadow)
 
 	displaced := &change.Copy{ID: old.ID, Name: shadow.Name}
-	if old.ID == "" || whole && !t.Precious && !wasTrail {
+	if old.ID == "" || whole && !t.HasRowsMissingAtSource && !wasTrail {
 		r.Steps[len(r.Steps)-1].Discards = true
 		r.plan(t, change.Drop, displaced, nil)
 		return
 	}
 	aside := &change.Copy{ID: old.ID, Name: old.Name}
 	aside.Name.Table = change.Suffixed(old.Name.Table, "_kept_"+shadow.ID)
-	r.plan(t, change.Place, aside, displaced)
-	t.Precious = false
+	r.plan(t, change.Move, aside, displaced)
+	t.HasRowsMissingAtSource = false
 	r.rules.Log.Warn("the old copy holds data that the source no longer has and the new one can't take over, so it is set aside",
 		"table", t.Name.String(), "kept_as", aside.Name.String())
 }
 
-// carriedFields reports whether a Carry step has anything to do, and whether it then saves every retained value.
+// carriedFields reports whether a CarryOver step has anything to do, and whether it then saves every retained value.
 func carriedFields(old, next *change.Layout) (carried, whole bool) {
 	retained := next.Retained()
 	if len(retained) == 0 || old == nil {
@@ -353,7 +353,7 @@ func (r *Registry) Forget(t *Table, reason string) {
 	}
 	if t.Copy != nil {
 		r.rules.Log.Warn("table is no longer followed, and its copy stays as it is", "table", t.Name.String(), "reason", reason)
-	} else if t.Schema, t.Layout, t.Precious = nil, nil, false; !t.Listed && r.Holds(t) {
+	} else if t.Schema, t.Layout, t.HasRowsMissingAtSource = nil, nil, false; !t.Listed && r.Holds(t) {
 		delete(r.byName, t.Name)
 	}
 }

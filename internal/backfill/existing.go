@@ -23,7 +23,7 @@ type SaveModes struct {
 // A Framer answers the registry's questions about tables that are not of the sink's own design.
 type Framer interface {
 	// Fit is change.Host.Fit.
-	Fit(name change.TableName, plain *change.Layout, foreign bool) (change.Fitting, error)
+	Fit(name change.TableName, plain *change.Layout, foreign bool) (change.FitResult, error)
 	// Tailor applies a source table's options to the layout of a table to create.
 	Tailor(source change.TableName, plain *change.Layout) (*change.Layout, error)
 	// Outdated reports whether today's options would give another frame.
@@ -34,9 +34,9 @@ type Framer interface {
 
 // A verdict is what becomes of the table at a new copy's name. With none of its fields set, there is no table.
 type verdict struct {
-	change.Occupant
+	change.ExistingTable
 	replace bool
-	fitting change.Fitting
+	fit     change.FitResult
 	// displaces is the table whose old copy, of the job's own making, has the name.
 	displaces *Table
 }
@@ -72,7 +72,7 @@ func (r *Registry) vetTarget(name change.TableName, plain *change.Layout) (v ver
 		return v, nil
 	}
 	modes := r.rules.SaveModes
-	v.Occupant, err = r.rules.Sink.Inspect(name, nil)
+	v.ExistingTable, err = r.rules.Sink.Inspect(name, nil)
 	defer func() {
 		if owner != nil && err == nil { // the user has emptied their table for another source
 			owner.Copy = nil
@@ -109,15 +109,15 @@ func (r *Registry) vetTarget(name change.TableName, plain *change.Layout) (v ver
 		return v, fmt.Errorf(exists+"another job writes to it, or once did; drop it, choose another database in sink.url, "+
 			"or stop that job and set sink.data_save_mode = DROP_DATA to remove its rows%s", name, appends)
 	}
-	switch v.fitting, err = r.rules.Framer.Fit(name, plain, v.HasRows && !modes.DropData); {
-	case err != nil || v.fitting.Misfit == "":
+	switch v.fit, err = r.rules.Framer.Fit(name, plain, v.HasRows && !modes.DropData); {
+	case err != nil || v.fit.Mismatch == "":
 		return v, err
 	case modes.MustExist:
-		return v, fmt.Errorf(exists+"%s", name, v.fitting.Misfit)
+		return v, fmt.Errorf(exists+"%s", name, v.fit.Mismatch)
 	case !modes.DropData:
-		return v, fmt.Errorf(exists+"%s; or else drop it, or "+rebuild, name, v.fitting.Misfit)
+		return v, fmt.Errorf(exists+"%s; or else drop it, or "+rebuild, name, v.fit.Mismatch)
 	}
-	r.rules.Log.Warn("the sink's table can't serve as the copy, so DROP_DATA replaces it", "target", name.String(), "reason", v.fitting.Misfit)
+	r.rules.Log.Warn("the sink's table can't serve as the copy, so DROP_DATA replaces it", "target", name.String(), "reason", v.fit.Mismatch)
 	v.replace = true
 	return v, nil
 }
@@ -125,29 +125,29 @@ func (r *Registry) vetTarget(name change.TableName, plain *change.Layout) (v ver
 // adopt plans to take the user's table for a copy.
 func (r *Registry) adopt(t *Table, fresh *change.Copy, v verdict) {
 	modes := r.rules.SaveModes
-	fresh.ID, fresh.Layout = fresh.ID+change.AdoptedSuffix, v.fitting.Layout
+	fresh.ID, fresh.Layout = fresh.ID+change.AdoptedSuffix, v.fit.Layout
 	t.Copy, t.Layout = fresh, fresh.Layout
-	r.outrank(t, v.fitting)
+	r.outrank(t, v.fit)
 	r.plan(t, change.Create, fresh, &change.Copy{ID: v.Stamp, Name: fresh.Name})
 	switch {
 	case modes.DropData:
 		r.plan(t, change.Truncate, fresh, nil)
-	case v.HasRows && v.fitting.Sweeps && modes.TakeOver && !t.Layout.History:
-		t.SweepBelow = r.Sequence
+	case v.HasRows && v.fit.CanDeleteStale && modes.TakeOver && !t.Layout.History:
+		t.StaleBelow = r.Sequence
 		r.rules.Log.Warn("table is taken over in place: its old writer must stay stopped, and a backfill ends by deleting the rows that the source lacks",
 			"table", t.Name.String(), "target", fresh.Name.String())
 	case v.HasRows:
-		t.Precious = true
+		t.HasRowsMissingAtSource = true
 		r.rules.Log.Warn("the target's rows stay unless the source has their key, and verify doesn't count them as extra",
 			"table", t.Name.String(), "target", fresh.Name.String())
 	}
 }
 
-func (r *Registry) outrank(t *Table, fitting change.Fitting) {
-	if fitting.Warning != "" {
-		r.rules.Log.Warn(fitting.Warning, "table", t.Name.String())
+func (r *Registry) outrank(t *Table, fit change.FitResult) {
+	if fit.Warning != "" {
+		r.rules.Log.Warn(fit.Warning, "table", t.Name.String())
 	}
-	r.rules.Framer.Outrank(fitting.Outrank)
+	r.rules.Framer.Outrank(fit.Outrank)
 }
 
 // customSQL returns what must run before a table's first row, or "".
@@ -178,23 +178,23 @@ func (r *Registry) RefreshSteps() (err error) {
 // refill plans a new copy in the user's table itself, since a shadow would lack its triggers, grants and references.
 func (r *Registry) refill(t *Table, plain *change.Layout) error {
 	old := t.Copy
-	var fitting change.Fitting
+	var fit change.FitResult
 	altered := r.alteration(t, plain)
-	if fitting.Layout = altered; altered == nil {
+	if fit.Layout = altered; altered == nil {
 		var err error
-		if fitting, err = r.rules.Framer.Fit(old.Name, plain, false); err != nil {
+		if fit, err = r.rules.Framer.Fit(old.Name, plain, false); err != nil {
 			return err
-		} else if fitting.Misfit != "" {
-			return fmt.Errorf("its copy %s is a table of yours, and %s; or else drop that table", old.Name, fitting.Misfit)
+		} else if fit.Mismatch != "" {
+			return fmt.Errorf("its copy %s is a table of yours, and %s; or else drop that table", old.Name, fit.Mismatch)
 		}
 	}
-	r.outrank(t, fitting)
-	t.Copy, t.Layout = &change.Copy{ID: old.ID, Name: old.Name, Layout: fitting.Layout}, fitting.Layout
-	if t.Precious || t.Trail || len(plain.Retained()) > 0 {
+	r.outrank(t, fit)
+	t.Copy, t.Layout = &change.Copy{ID: old.ID, Name: old.Name, Layout: fit.Layout}, fit.Layout
+	if t.HasRowsMissingAtSource || t.HasHistory || len(plain.Retained()) > 0 {
 		r.setAside(t)
 	}
-	if t.SweepBelow = 0; fitting.Sweeps && len(plain.Retained()) == 0 {
-		t.SweepBelow = r.Sequence
+	if t.StaleBelow = 0; fit.CanDeleteStale && len(plain.Retained()) == 0 {
+		t.StaleBelow = r.Sequence
 		return nil
 	}
 	r.plan(t, change.Truncate, t.Copy, nil)
@@ -210,7 +210,7 @@ func (r *Registry) alteration(t *Table, plain *change.Layout) *change.Layout {
 	if old == nil || r.rules.Framer.Outdated(t.Name, t.Copy) {
 		return nil
 	}
-	next, _ := old.Reframe(plain)
+	next, _ := old.Recustomize(plain)
 	if next == nil || next.SameTable(old) {
 		return nil
 	}
@@ -230,15 +230,15 @@ func (r *Registry) setAside(t *Table) {
 	aside := &change.Copy{Name: t.Copy.Name}
 	aside.Name.Table = change.Suffixed(aside.Name.Table, fmt.Sprintf("_kept_%s-%d", r.Instance, r.nextID()))
 	r.plan(t, change.SetAside, t.Copy, aside)
-	t.Precious, t.Trail = false, false
+	t.HasRowsMissingAtSource, t.HasHistory = false, false
 	r.rules.Log.Warn("the copy holds data that the source doesn't, so its rows are set aside before they are removed",
 		"table", t.Name.String(), "kept_as", aside.Name.String())
 }
 
 // sweep plans to delete the rows that a backfill in place has not written again.
 func (r *Registry) sweep(t *Table) {
-	if t.SweepBelow > 0 {
-		r.plan(t, change.Sweep, t.Copy, nil)
-		r.Steps[len(r.Steps)-1].Below, t.SweepBelow = t.SweepBelow, 0
+	if t.StaleBelow > 0 {
+		r.plan(t, change.DeleteStale, t.Copy, nil)
+		r.Steps[len(r.Steps)-1].Below, t.StaleBelow = t.StaleBelow, 0
 	}
 }

@@ -10,17 +10,17 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-// A Descent says that the table which now has a name holds what tables of other names held,
+// A Ancestry says that the table which now has a name holds what tables of other names held,
 // so that what the job leaves out of those stays out of it. It is kept for tables that the
 // job doesn't select too, as they may yet take a name that it does.
-type Descent struct {
+type Ancestry struct {
 	Table   change.TableName   `json:"table"`
 	Origins []change.TableName `json:"origins"`
 }
 
 func (r *Registry) originsOf(name change.TableName) []change.TableName {
-	if at := slices.IndexFunc(r.Descents, func(d Descent) bool { return d.Table == name }); at >= 0 {
-		return slices.Clone(r.Descents[at].Origins)
+	if at := slices.IndexFunc(r.Ancestries, func(d Ancestry) bool { return d.Table == name }); at >= 0 {
+		return slices.Clone(r.Ancestries[at].Origins)
 	}
 	return nil
 }
@@ -30,7 +30,7 @@ func (r *Registry) trace(changes []change.SchemaChange) {
 	if r.rules.Lineage == nil {
 		return
 	}
-	var arrived []Descent
+	var arrived []Ancestry
 	for _, c := range changes {
 		r.traceColumns(&c)
 		var origins []change.TableName
@@ -44,11 +44,11 @@ func (r *Registry) trace(changes []change.SchemaChange) {
 			origins = r.models(c.Schema)
 		}
 		if origins = r.rules.Lineage(c.To, origins); origins != nil {
-			arrived = append(arrived, Descent{Table: c.To, Origins: origins})
+			arrived = append(arrived, Ancestry{Table: c.To, Origins: origins})
 		}
 	}
 	// A statement that may not have created its table leaves the name's descent alone.
-	r.Descents = append(slices.DeleteFunc(r.Descents, func(d Descent) bool {
+	r.Ancestries = append(slices.DeleteFunc(r.Ancestries, func(d Ancestry) bool {
 		return slices.ContainsFunc(changes, func(c change.SchemaChange) bool {
 			return c.From != c.To && (c.From == d.Table || c.To == d.Table && (c.Schema != nil || !c.From.IsZero() || !c.Like.IsZero()))
 		})
@@ -82,7 +82,7 @@ func (r *Registry) addAlias(excluded, name string) {
 // AddModel makes a table of another shard's known, if it has columns left out, so that its like is known in this one.
 func (r *Registry) AddModel(name change.TableName, schema *change.Schema) {
 	t := &Table{Name: name, Listed: true, Schema: schema}
-	if t.Layout, _ = r.rules.Shaper.Fit(name, schema, r.heritage(t, schema)); t.Layout != nil { // its own shard reports an error
+	if t.Layout, _ = r.rules.LayoutRules.Fit(name, schema, r.heritage(t, schema)); t.Layout != nil { // its own shard reports an error
 		r.foreign = append(r.foreign, t)
 	}
 }
@@ -124,7 +124,7 @@ func migratedTables(name change.TableName) (tables []change.TableName) {
 // The log doesn't tell where its rows come from, and it may well be their backup or successor.
 func (r *Registry) models(schema *change.Schema) (names []change.TableName) {
 	for _, t := range slices.AppendSeq(slices.Clone(r.foreign), maps.Values(r.byName)) {
-		if t.Layout != nil && t.Layout.Recipe != "" && len(t.Schema.Columns) <= len(schema.Columns) &&
+		if t.Layout != nil && t.Layout.TransformsHash != "" && len(t.Schema.Columns) <= len(schema.Columns) &&
 			!slices.ContainsFunc(t.Schema.Columns, func(c change.Column) bool { return schema.Find(c.Name) < 0 }) &&
 			slices.ContainsFunc(t.Schema.Columns, func(c change.Column) bool { return !t.Layout.Holds(c.ID) }) {
 			names = append(append(names, t.Name), t.Layout.Lineage...)
@@ -140,7 +140,7 @@ func (r *Registry) heritage(t *Table, schema *change.Schema) *change.Layout {
 		return last
 	}
 	origins := r.knownAs(t.Name)
-	if last == nil && (!t.Listed || t.Latecomer) {
+	if last == nil && (!t.Listed || t.ListedLate) {
 		origins = append(origins, r.models(schema)...)
 	}
 	next := &change.Layout{}
@@ -182,8 +182,8 @@ func (r *Registry) lacksLineage(t *Table) bool {
 	if slices.Equal(from.Lineage, t.Layout.Lineage) {
 		return false
 	}
-	layout, err := r.rules.Shaper.Fit(t.Name, t.Schema, from)
-	return err == nil && layout.Recipe != t.Layout.Recipe
+	layout, err := r.rules.LayoutRules.Fit(t.Name, t.Schema, from)
+	return err == nil && layout.TransformsHash != t.Layout.TransformsHash
 }
 
 // announceLineage tells of steps that apply to a table although their patterns don't choose it.

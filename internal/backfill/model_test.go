@@ -24,11 +24,11 @@ func (m modelSink) Target(name change.TableName) change.TableName { return name 
 func (m modelSink) Fold(name change.TableName) change.TableName   { return name }
 func (m modelSink) CanAlter(_, _ *change.Layout) bool             { return true }
 
-func (m modelSink) Inspect(name change.TableName, _ *change.Layout) (change.Occupant, error) {
+func (m modelSink) Inspect(name change.TableName, _ *change.Layout) (change.ExistingTable, error) {
 	if t := m[name]; t != nil {
-		return change.Occupant{Exists: true, HasRows: t.content != 0, Stamp: t.stamp.CopyID}, nil
+		return change.ExistingTable{Exists: true, HasRows: t.content != 0, Stamp: t.stamp.CopyID}, nil
 	}
-	return change.Occupant{}, nil
+	return change.ExistingTable{}, nil
 }
 
 func (m modelSink) stamps() map[change.TableName]string {
@@ -76,7 +76,7 @@ func (m modelSink) Truncate(_ context.Context, step *change.Step) error {
 	return nil
 }
 
-func (m modelSink) Carry(context.Context, *change.Step) error { return nil }
+func (m modelSink) CarryOver(context.Context, *change.Step) error { return nil }
 
 func (m modelSink) Move(_ context.Context, step *change.Step, _ bool) error {
 	from, to := step.Other.Name, step.Copy.Name

@@ -41,8 +41,8 @@ type Table struct {
 	Outdated string `json:"outdated,omitempty"`
 	// Listed marks a name that the job had at a start. A table that takes it is always followed.
 	Listed bool `json:"listed,omitempty"`
-	// Latecomer marks a listed name that the job did not have at its first start.
-	Latecomer bool `json:"latecomer,omitempty"`
+	// ListedLate marks a listed name that the job did not have at its first start.
+	ListedLate bool `json:"latecomer,omitempty"`
 
 	// Schema is the definition as of the stream's position, and Layout what the copy should be for it.
 	// If Stale, they are only the last that was known.
@@ -53,13 +53,13 @@ type Table struct {
 	// Copy is what readers see. Shadow is filled beside it, to replace it.
 	Copy   *change.Copy `json:"copy,omitempty"`
 	Shadow *change.Copy `json:"shadow,omitempty"`
-	// Precious means that Copy holds rows which the filter kept from being
+	// HasRowsMissingAtSource means that Copy holds rows which the filter kept from being
 	// removed, so it is set aside and not dropped when it is replaced.
-	Precious bool `json:"precious,omitempty"`
-	// Trail means the same of rows that the transforms keep, which no DROP removes either.
-	Trail bool `json:"trail,omitempty"`
-	// SweepBelow, unless 0, is the version below which Copy's rows are deleted when the backfill ends.
-	SweepBelow uint64 `json:"sweep_below,omitempty"`
+	HasRowsMissingAtSource bool `json:"precious,omitempty"`
+	// HasHistory means the same of rows that the transforms keep, which no DROP removes either.
+	HasHistory bool `json:"trail,omitempty"`
+	// StaleBelow, unless 0, is the version below which Copy's rows are deleted when the backfill ends.
+	StaleBelow uint64 `json:"sweep_below,omitempty"`
 	// Target is where the job's options last put a table of this name.
 	Target change.TableName `json:"target,omitzero"`
 
@@ -117,8 +117,8 @@ func (t *Table) KeyIsUnique() bool {
 	})
 }
 
-// A Shaper decides layouts.
-type Shaper interface {
+// A LayoutRules decides layouts.
+type LayoutRules interface {
 	Fit(table change.TableName, schema *change.Schema, previous *change.Layout) (*change.Layout, error)
 	Follow(layout *change.Layout, before *change.Schema, c *change.SchemaChange) (next *change.Layout, recopy string, err error)
 	Outdated(table change.TableName, schema *change.Schema, layout *change.Layout) string
@@ -129,7 +129,7 @@ type Sink interface {
 	Target(source change.TableName) change.TableName
 	Fold(name change.TableName) change.TableName
 	CanAlter(before, after *change.Layout) bool
-	Inspect(name change.TableName, layout *change.Layout) (change.Occupant, error)
+	Inspect(name change.TableName, layout *change.Layout) (change.ExistingTable, error)
 }
 
 // Rules are a job's options, as far as they concern the registry.
@@ -145,19 +145,19 @@ type Rules struct {
 	Changelog bool
 	// CannotChunk, if set, tells which tables with a key must be read whole.
 	CannotChunk func(*change.Table) bool
-	// Lineage is transform.Recipe.Lineage. It is nil if the job's transforms leave nothing out.
+	// Lineage is transform.Chain.Lineage. It is nil if the job's transforms leave nothing out.
 	Lineage func(name change.TableName, origins []change.TableName) []change.TableName
-	// Exclusions is transform.Recipe.Exclusions, and is set if Lineage is.
+	// Exclusions is transform.Chain.Exclusions, and is set if Lineage is.
 	Exclusions func(name change.TableName, lineage []change.TableName) []string
 	// RunningWriter, if set, names another job that writes to a table with this stamp, if that job runs.
 	RunningWriter func(name change.TableName, stamp string) (string, error)
 	// Vet, if set, may refuse a table that is new to the job.
-	Vet       func(change.TableName) error
-	SaveModes SaveModes
-	Framer    Framer
-	Shaper    Shaper
-	Sink      Sink
-	Log       *slog.Logger
+	Vet         func(change.TableName) error
+	SaveModes   SaveModes
+	Framer      Framer
+	LayoutRules LayoutRules
+	Sink        Sink
+	Log         *slog.Logger
 }
 
 // Others are the job's other shards. Either function may be nil if there are none.
@@ -176,8 +176,8 @@ type Ledger struct {
 	// LastID numbers tables, copies and steps.
 	LastID uint64 `json:"last_id"`
 	// Steps are yet to be applied, in order. No row may be written before they are.
-	Steps    []Step    `json:"steps,omitempty"`
-	Descents []Descent `json:"descents,omitempty"`
+	Steps      []Step     `json:"steps,omitempty"`
+	Ancestries []Ancestry `json:"descents,omitempty"`
 	// Aliases holds, for each name that a transform excludes, the other names that such a column has had in any table. All are in lower case.
 	Aliases map[string][]string `json:"aliases,omitempty"`
 }

@@ -47,7 +47,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	allows := func(c change.Clause) bool { return c != w.excluded }
 	w.rules = backfill.Rules{Selects: func(name change.TableName) bool { return name != names[4] }, Allows: allows,
 		FollowCreated: w.IntN(2) == 0, Park: true, Sink: w.sink, Log: slog.New(slog.DiscardHandler),
-		Shaper: &transform.Shaper{Allows: allows, Fill: func(change.TableName, string) (string, bool) { return "", false },
+		LayoutRules: &transform.LayoutRules{Allows: allows, Fill: func(change.TableName, string) (string, bool) { return "", false },
 			AsText: func(change.TableName, string) bool { return false }, DeclaredKey: func(change.TableName) []string { return nil }}}
 	w.note("seed %d excludes %q", seed, w.excluded)
 	w.registry = backfill.New(w.rules, backfill.Ledger{Instance: "job"}, nil)

@@ -65,8 +65,8 @@ func (r *Registry) handOver(t *Table, to change.TableName) error {
 	case !r.rules.Allows(change.RenameTable) && t.Copy != nil:
 		return r.Fail(t, errors.New(reason+", so its copy can't go on under the old name as the filter of rename.table asks; "+
 			"allow rename.table in schema-changes, or set on-table-error = park and then resync the table to let it go"))
-	case t.Precious || t.Layout != nil && len(t.Layout.Retained()) > 0: // only the copy has that data
-		t.Precious = t.Copy != nil
+	case t.HasRowsMissingAtSource || t.Layout != nil && len(t.Layout.Retained()) > 0: // only the copy has that data
+		t.HasRowsMissingAtSource = t.Copy != nil
 		r.Forget(t, reason)
 	default:
 		r.drop(t, reason)
@@ -144,16 +144,16 @@ func (r *Registry) move(moves map[*Table]change.TableName) error {
 	// Exchanges go first, so that a name that has a table before and after is never without one.
 	for _, exchangesOnly := range []bool{true, false} {
 		for _, t := range tables {
-			from, occupant := t.Copy, r.ownerOf(moves[t])
-			if occupant == t || occupant == nil && exchangesOnly {
+			from, existing := t.Copy, r.ownerOf(moves[t])
+			if existing == t || existing == nil && exchangesOnly {
 				continue
 			}
 			t.Copy = &change.Copy{ID: from.ID, Name: moves[t], Layout: from.Layout}
-			r.plan(t, change.Place, t.Copy, from)
+			r.plan(t, change.Move, t.Copy, from)
 			r.own(t)
-			if occupant != nil {
-				occupant.Copy = &change.Copy{ID: occupant.Copy.ID, Name: from.Name, Layout: occupant.Copy.Layout}
-				r.own(occupant)
+			if existing != nil {
+				existing.Copy = &change.Copy{ID: existing.Copy.ID, Name: from.Name, Layout: existing.Copy.Layout}
+				r.own(existing)
 			}
 		}
 	}
@@ -189,8 +189,8 @@ func (r *Registry) blocked(t *Table, target change.TableName, moves map[*Table]c
 	} else if owner != nil {
 		return r.collision(target, owner)
 	}
-	occupant, err := r.rules.Sink.Inspect(target, nil)
-	if err == nil && occupant.Exists {
+	existing, err := r.rules.Sink.Inspect(target, nil)
+	if err == nil && existing.Exists {
 		return fmt.Errorf("it was renamed, and the sink already has a table %s that this job didn't write; drop or rename that one", target)
 	}
 	return err

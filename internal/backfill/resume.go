@@ -24,7 +24,7 @@ func (r *Registry) Resume(stamps map[change.TableName]string) {
 		}
 		if target := r.rules.Sink.Target(t.Name); t.Copy != nil && t.State != Absent && !t.Target.IsZero() && t.Target != target {
 			r.rules.Log.Warn("the job now puts the table elsewhere, and its old copy stays as it is", "table", t.Name.String(), "old", t.Copy.Name.String())
-			t.Copy, t.Precious, t.Trail = nil, false, false
+			t.Copy, t.HasRowsMissingAtSource, t.HasHistory = nil, false, false
 			r.dropShadow(t)
 			r.Readmit(t, "its name in the sink changed")
 		}
@@ -39,7 +39,7 @@ func (r *Registry) Resume(stamps map[change.TableName]string) {
 		case t.ReadsWhole():
 			r.Readmit(t, "its read was cut short, and it can only be read whole")
 		case t.Followed():
-			if reason := r.rules.Shaper.Outdated(t.Name, t.Schema, t.Layout.Plain()); reason != "" {
+			if reason := r.rules.LayoutRules.Outdated(t.Name, t.Schema, t.Layout.Plain()); reason != "" {
 				r.Readmit(t, reason)
 			} else if r.lacksLineage(t) {
 				r.Readmit(t, "it may hold what the job leaves out of another table")
@@ -105,16 +105,16 @@ func (r *Registry) StepFailed(cause error) (recovered bool, err error) {
 
 // undoSwap takes back the steps with which Finish puts a table's shadow in its copy's place, if those come next.
 func (r *Registry) undoSwap(t *Table) bool {
-	swap := slices.IndexFunc(r.Steps, func(s Step) bool { return s.Action != change.Carry })
+	swap := slices.IndexFunc(r.Steps, func(s Step) bool { return s.Action != change.CarryOver })
 	if swap < 0 || swap+1 == len(r.Steps) || t.Copy == nil {
 		return false
 	}
 	place, disposal := r.Steps[swap], r.Steps[swap+1]
-	if place.Action != change.Place || place.Copy.ID != t.Copy.ID || !strings.HasPrefix(place.Other.Name.Table, change.BookkeepingPrefix) || disposal.TableID != t.ID {
+	if place.Action != change.Move || place.Copy.ID != t.Copy.ID || !strings.HasPrefix(place.Other.Name.Table, change.BookkeepingPrefix) || disposal.TableID != t.ID {
 		return false
 	}
 	t.Copy, t.Shadow = &change.Copy{ID: disposal.Copy.ID, Name: place.Copy.Name}, place.Other
-	t.Precious = disposal.Action == change.Place
+	t.HasRowsMissingAtSource = disposal.Action == change.Move
 	r.Steps = r.Steps[swap+2:]
 	return true
 }

@@ -51,12 +51,12 @@ func (r *Registry) Apply(effects change.Effects) error {
 }
 
 func (r *Registry) drop(t *Table, reason string) {
-	if t.Copy != nil && t.Copy.ID != "" && r.rules.Allows(change.DropTable) && !t.Trail && !t.Copy.Adopted() {
+	if t.Copy != nil && t.Copy.ID != "" && r.rules.Allows(change.DropTable) && !t.HasHistory && !t.Copy.Adopted() {
 		r.plan(t, change.Drop, t.Copy, nil)
 		r.rules.Log.Info("table is dropped", "table", t.Name.String(), "reason", reason)
 		t.Copy = nil
 	}
-	t.Precious = t.Copy != nil
+	t.HasRowsMissingAtSource = t.Copy != nil
 	r.Forget(t, reason)
 }
 
@@ -88,7 +88,7 @@ func (r *Registry) alter(t *Table, c *change.SchemaChange) error {
 		r.Distrust(t, cmp.Or(c.Recopy, "a statement changed it in a way that can't be followed"))
 		return nil
 	}
-	layout, recopy, err := r.rules.Shaper.Follow(t.Layout.Plain(), t.Schema, c)
+	layout, recopy, err := r.rules.LayoutRules.Follow(t.Layout.Plain(), t.Schema, c)
 	if err != nil {
 		if t.Stale = true; !t.Followed() { // its admission will tell whether the error still holds
 			r.touch(t)
@@ -96,13 +96,13 @@ func (r *Registry) alter(t *Table, c *change.SchemaChange) error {
 		}
 		return r.Fail(t, err)
 	}
-	if layout.Recipe != t.Layout.Recipe { // the layout stays, as another table may be taking this one's place
+	if layout.TransformsHash != t.Layout.TransformsHash { // the layout stays, as another table may be taking this one's place
 		r.Distrust(t, recopy)
 		return nil
 	}
-	if framed, stale := t.Layout.Reframe(layout); framed == nil {
+	if customized, stale := t.Layout.Recustomize(layout); customized == nil {
 		recopy = cmp.Or(recopy, "a column that its copy is sorted or partitioned by is gone")
-	} else if layout = framed; stale != "" {
+	} else if layout = customized; stale != "" {
 		recopy = cmp.Or(recopy, "column "+stale+" changed its type, and its copy is of another")
 	}
 	r.announceLineage(c.To, t.Layout, layout)
@@ -111,7 +111,7 @@ func (r *Registry) alter(t *Table, c *change.SchemaChange) error {
 	t.Schema, t.Layout = c.Schema, layout
 	r.touch(t)
 	truncate := c.Truncated && r.rules.Allows(change.TruncateTable)
-	t.Precious = t.Precious || c.Truncated && !truncate
+	t.HasRowsMissingAtSource = t.HasRowsMissingAtSource || c.Truncated && !truncate
 	if !t.Followed() {
 		return nil
 	}
@@ -119,13 +119,13 @@ func (r *Registry) alter(t *Table, c *change.SchemaChange) error {
 		r.Readmit(t, recopy)
 		return nil
 	}
-	if truncate && t.Trail {
+	if truncate && t.HasHistory {
 		r.Readmit(t, "it was truncated, so its trail starts anew")
 		return nil
 	}
 	r.reshape(t)
 	if truncate {
-		if t.Precious && t.Copy.Adopted() {
+		if t.HasRowsMissingAtSource && t.Copy.Adopted() {
 			r.setAside(t)
 		}
 		r.planPast(t, change.Truncate, t.Destination(), nil)

@@ -11,9 +11,9 @@ type Layout struct {
 	Key []KeyPart `json:"key,omitempty"`
 	// DeclaredKey is the job's wording of Key, where the job chose it.
 	DeclaredKey []string `json:"declared_key,omitempty"`
-	// Recipe is a fingerprint of the table's transforms, and Bindings the columns that the names in them mean.
-	Recipe   string         `json:"recipe,omitempty"`
-	Bindings map[string]int `json:"bindings,omitempty"`
+	// TransformsHash is a fingerprint of the table's transforms, and Bindings the columns that the names in them mean.
+	TransformsHash string         `json:"recipe,omitempty"`
+	Bindings       map[string]int `json:"bindings,omitempty"`
 	// Excluded gives, for each name in an exclude_fields, every column that has borne it.
 	Excluded map[string][]int `json:"excluded,omitempty"`
 	// Lineage lists other names whose transforms apply too, since the table may hold what they leave out.
@@ -23,8 +23,8 @@ type Layout struct {
 	AppendOnly bool `json:"append_only,omitempty"`
 	// LastFieldID is the highest ID ever given, so that none is reused.
 	LastFieldID int `json:"last_field_id"`
-	// Frame is nil for a table as its sink would make it unasked.
-	Frame *Frame `json:"frame,omitempty"`
+	// Custom is nil for a table as its sink would make it unasked.
+	Custom *Customization `json:"frame,omitempty"`
 }
 
 // A Field is a column of a table in a sink.
@@ -44,8 +44,8 @@ type Field struct {
 	Initial *Literal `json:"initial,omitempty"`
 	// AsText says that Type is Text whatever the column's, and why.
 	AsText TextReason `json:"as_text,omitempty"`
-	// Given is set where the user chose the column's type, for which Type then stands.
-	Given *Given `json:"given,omitempty"`
+	// UserType is set where the user chose the column's type, for which Type then stands.
+	UserType *UserType `json:"given,omitempty"`
 }
 
 // RepeatedColumn is added to a Field's ColumnID each further time that a transform selects the column.

@@ -34,15 +34,15 @@ type Sink interface {
 	// OtherJobs returns one entry of the checkpoint of each job that may be writing to a table.
 	OtherJobs(ctx context.Context, table TableName, entry string) ([]OtherJob, error)
 	// Inspect tells what stands at a name, and whether it still is what the sink makes of layout, if one is given.
-	Inspect(ctx context.Context, name TableName, layout *Layout) (Occupant, error)
+	Inspect(ctx context.Context, name TableName, layout *Layout) (ExistingTable, error)
 	// HighestVersion is the highest version in a copy, or 0 if the sink never holds uncommitted rows.
 	HighestVersion(ctx context.Context, c *Copy) (uint64, error)
 	// CanAlter reports whether an Alter step can turn one layout into the other.
 	// The two have the same key, and types only widen.
 	CanAlter(before, after *Layout) bool
-	// UnfitKey returns the position of a key field with a value in b that the sink
+	// LossyKey returns the position of a key field with a value in b that the sink
 	// would store as it stores another, or -1.
-	UnfitKey(layout *Layout, b *Batch) int
+	LossyKey(layout *Layout, b *Batch) int
 	// Apply carries out a step durably, with nothing written since the last
 	// Commit. Applying it again, after a crash at any point, gives the same result.
 	Apply(ctx context.Context, step *Step) error
@@ -110,13 +110,13 @@ type Write struct {
 	Batch *Batch
 }
 
-// An Occupant is what Sink.Inspect found.
-type Occupant struct {
+// An ExistingTable is what Sink.Inspect found.
+type ExistingTable struct {
 	Exists, HasRows bool
 	// Stamp is the Copy.ID that the table bears, if any.
 	Stamp string
-	// Misfit says how the table departs from the layout; it is empty if it doesn't.
-	Misfit string
+	// Mismatch says how the table departs from the layout; it is empty if it doesn't.
+	Mismatch string
 }
 
 // An Action is what a Step does.
@@ -131,18 +131,18 @@ const (
 	Alter Action = "alter"
 	// Truncate empties Copy.
 	Truncate Action = "truncate"
-	// Carry gives Copy's rows the retained fields of Other's rows with the same key.
-	Carry Action = "carry"
-	// Place moves the table from Other's name to Copy's. A table that is there takes the name left free.
-	Place Action = "place"
+	// CarryOver gives Copy's rows the retained fields of Other's rows with the same key.
+	CarryOver Action = "carry"
+	// Move moves the table from Other's name to Copy's. A table that is there takes the name left free.
+	Move Action = "place"
 	// Drop removes Copy.
 	Drop Action = "drop"
 	// SetAside makes an unstamped table at Other's name, with Copy's rows.
 	SetAside Action = "set aside"
 	// Run executes the step's SQL.
 	Run Action = "run custom_sql for"
-	// Sweep deletes Copy's rows whose versions are below the step's Below.
-	Sweep Action = "sweep"
+	// DeleteStale deletes Copy's rows whose versions are below the step's Below.
+	DeleteStale Action = "sweep"
 )
 
 // A Step is one change to a sink's tables. It is recorded in the checkpoint before it is applied.
@@ -156,7 +156,7 @@ type Step struct {
 	Floor uint64 `json:"floor"`
 	Below uint64 `json:"below,omitempty"`
 	SQL   string `json:"sql,omitempty"`
-	// Discards marks a Place whose displaced table is dropped next, so that its rows need not be kept.
+	// Discards marks a Move whose displaced table is dropped next, so that its rows need not be kept.
 	Discards bool `json:"discards,omitempty"`
 	// Origin is where in the source's log the step arose. Only a Changelog is told.
 	Origin *Origin `json:"origin,omitempty"`

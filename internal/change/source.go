@@ -45,7 +45,7 @@ type Source interface {
 	// Check looks for whatever keeps these tables from being copied exactly.
 	Check(ctx context.Context, tables []TableName) ([]Finding, error)
 	// Audit looks for whatever may be changing the job's tables without a trace in the log. It must follow a Check.
-	Audit(ctx context.Context) ([]Doubt, error)
+	Audit(ctx context.Context) ([]Risk, error)
 	// Describe returns a table's definition as it is now, or ErrNoTable.
 	Describe(ctx context.Context, name TableName) (*Schema, error)
 	// Estimate returns about how many rows a table has.
@@ -90,13 +90,13 @@ type Finding struct {
 	Advice bool `json:"-"`
 	// OfText marks a warning about the job's own text, which --strict makes fatal.
 	OfText bool `json:"-"`
-	// Unfit, if set, is a copy that can't hold its table exactly, and so must be made again.
-	Unfit TableName `json:"-"`
-	Text  string    `json:"text"`
+	// Recopy, if set, is a copy that can't hold its table exactly, and so must be made again.
+	Recopy TableName `json:"-"`
+	Text   string    `json:"text"`
 }
 
-// A Doubt is a reason for which copies may be wrong, worded with its cure.
-type Doubt struct {
+// A Risk is a reason for which copies may be wrong, worded with its cure.
+type Risk struct {
 	Reason string
 	// Lasting means that every table stays in doubt after the cause is gone, until it is copied again.
 	Lasting bool

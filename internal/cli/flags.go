@@ -87,7 +87,7 @@ func (in *invocation) load(files []string) (*job.Job, *slog.Logger, error) {
 	}
 	in.stderr.redact = j.Redact
 	j.Strict, j.Warnings = in.flags.strict, append(warnings, j.Warnings...)
-	if _, err := transform.NewRecipe(j.Transforms, j.Source.Zone); err != nil {
+	if _, err := transform.NewChain(j.Transforms, j.Source.Zone); err != nil {
 		return nil, nil, refused(err)
 	}
 	log := in.logging.logger(in.stderr)

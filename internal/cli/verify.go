@@ -46,7 +46,7 @@ func (in *invocation) verifyCommand() *cobra.Command {
 	flags.BoolVar(&asJSON, "json", false, "print the result as JSON")
 	flags.BoolVar(&options.Repair, "repair", false, "have the job mend what differs")
 	flags.StringArrayVar(&options.Only, "only", nil, "compare just this table; may be repeated")
-	flags.DurationVar(&options.Patience, "wait", 30*time.Minute, "the longest to wait for the job to catch up")
+	flags.DurationVar(&options.MaxWait, "wait", 30*time.Minute, "the longest to wait for the job to catch up")
 	return command
 }
 

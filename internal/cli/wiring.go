@@ -23,7 +23,7 @@ import (
 // wire is the one place that knows sources and sinks by name.
 func wire(j *job.Job, log *slog.Logger) engine.Config {
 	monitor := engine.NewMonitor(j.CheckpointName(), log)
-	recipe, _ := transform.NewRecipe(j.Transforms, j.Source.Zone) // load has refused any that fails
+	chain, _ := transform.NewChain(j.Transforms, j.Source.Zone) // load has refused any that fails
 	out := io.Writer(os.Stdout)
 	if j.Sink.Quiet {
 		out = io.Discard
@@ -31,22 +31,22 @@ func wire(j *job.Job, log *slog.Logger) engine.Config {
 	// There is one pipe for all attempts, as its checkpoint may be in memory.
 	pipe := files.NewPipe(out, j.Name, j.Sink.State)
 	return engine.Config{
-		Job: j, Recipe: recipe, Log: log, Monitor: monitor,
+		Job: j, Chain: chain, Log: log, Monitor: monitor,
 		AsShard: func(shard job.Shard) engine.Config { return wire(j.AsShard(shard), log) },
 		OpenSource: func(ctx context.Context) (change.Source, error) {
-			return openSource(ctx, j, recipe, log, monitor.Adjusted)
+			return openSource(ctx, j, chain, log, monitor.Adjusted)
 		},
 		OpenSink: func(ctx context.Context) (change.Sink, error) { return openSink(ctx, j, pipe, log, monitor.Adjusted) },
 	}
 }
 
-func openSource(ctx context.Context, j *job.Job, recipe transform.Recipe, log *slog.Logger, adjust change.AdjustFunc) (change.Source, error) {
+func openSource(ctx context.Context, j *job.Job, chain transform.Chain, log *slog.Logger, adjust change.AdjustFunc) (change.Source, error) {
 	e := j.Source.Endpoint
 	source, err := mysql.Open(ctx, mysql.Config{
 		Addr: e.Addr(), User: e.User, Password: e.Password.Reveal(), TLS: e.TLS, Timeout: j.Source.ConnectTimeout,
 		LockWait: j.Source.LockWait, TrustsLogFilters: j.Source.TrustsLogFilters,
 		ServerID: j.ReplicaID(), Owns: j.Shard.Owns, SpillDir: j.Source.SpillDir, Adjust: adjust, Log: log,
-		Origins: recipe.NeedsOrigins() || j.Sink.IsChangelog(), Until: j.Source.Stop.Time,
+		Origins: chain.NeedsOrigins() || j.Sink.IsChangelog(), Until: j.Source.Stop.Time,
 		Selector: func(foldCase bool) mysql.Selector {
 			if foldCase {
 				return j.Source.Tables.FoldCase()
@@ -93,8 +93,8 @@ func openSink(ctx context.Context, j *job.Job, pipe *files.Pipe, log *slog.Logge
 	}
 }
 
-func newChangelog(medium changelog.Medium, j *job.Job, adjust change.AdjustFunc) change.Sink {
-	return changelog.New(medium, changelog.Config{Events: events.Options(j.Sink.Events), Topic: j.Sink.Topic, ExactlyOnce: j.Source.ExactlyOnce,
+func newChangelog(transport changelog.Transport, j *job.Job, adjust change.AdjustFunc) change.Sink {
+	return changelog.New(transport, changelog.Config{Events: events.Options(j.Sink.Events), Topic: j.Sink.Topic, ExactlyOnce: j.Source.ExactlyOnce,
 		Routing: fmt.Sprint(j.Sink.Kafka.Partition), Append: j.Sink.DataSaveMode == job.AppendData, Replace: j.Sink.DropData, Adjust: adjust})
 }
 

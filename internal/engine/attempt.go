@@ -21,7 +21,7 @@ type attempt struct {
 	ctx     context.Context
 	stop    context.Context
 	job     *job.Job
-	recipe  transform.Recipe
+	chain   transform.Chain
 	log     *slog.Logger
 	monitor *Monitor
 	past    *history
@@ -61,7 +61,7 @@ func runAttempt(abort, stop context.Context, config *Config, past *history) (err
 	stopsAtOnce := context.AfterFunc(stop, cancel)
 	defer stopsAtOnce()
 
-	a := &attempt{ctx: ctx, stop: stop, job: config.Job, recipe: config.Recipe, log: config.Log, monitor: config.Monitor, past: past}
+	a := &attempt{ctx: ctx, stop: stop, job: config.Job, chain: config.Chain, log: config.Log, monitor: config.Monitor, past: past}
 	if a.source, err = config.OpenSource(ctx); err != nil {
 		return err
 	}

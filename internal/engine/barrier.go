@@ -79,7 +79,7 @@ func (a *attempt) applyStep(step *change.Step) error {
 	if err := a.vetSwap(step); err != nil {
 		return err
 	}
-	if slices.Contains([]change.Action{change.Alter, change.Carry, change.SetAside, change.Run, change.Sweep, change.Place}, step.Action) { // these take as long as the table is large
+	if slices.Contains([]change.Action{change.Alter, change.CarryOver, change.SetAside, change.Run, change.DeleteStale, change.Move}, step.Action) { // these take as long as the table is large
 		a.monitor.setAltering(true)
 		defer a.monitor.setAltering(false)
 		return a.sink.Apply(a.ctx, step)

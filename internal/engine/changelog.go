@@ -18,7 +18,7 @@ type logging struct {
 func (a *attempt) useSink(sink change.Sink) {
 	a.sink, a.ownership = sink, ownership{idle: map[string]time.Time{}, busy: map[string]bool{}, watchedAt: time.Now()}
 	if log, is := sink.(change.Changelog); is {
-		a.recipe, a.changelog = a.recipe.ForChangelog(), true
+		a.chain, a.changelog = a.chain.ForChangelog(), true
 		a.introduces = log.Atomic() && a.job.Source.ExactlyOnce && a.job.Source.Start.Mode != job.StartSnapshot
 	}
 }

@@ -50,7 +50,7 @@ func Check(ctx context.Context, config Config) Report {
 }
 
 func checkShard(ctx context.Context, config Config) ([]Plan, []change.Finding) {
-	a := &attempt{ctx: ctx, job: config.Job, recipe: config.Recipe, log: config.Log, past: &history{sinkTimeout: config.Job.Sink.Timeout}}
+	a := &attempt{ctx: ctx, job: config.Job, chain: config.Chain, log: config.Log, past: &history{sinkTimeout: config.Job.Sink.Timeout}}
 	r := &review{}
 	fail := func(err error) bool {
 		if err != nil {

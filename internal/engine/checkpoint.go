@@ -141,15 +141,15 @@ func decodeCheckpoint(entries change.Entries) (*Checkpoint, error) {
 	return c, nil
 }
 
-// markDeclaredTypes fills in Given.Declared, which the first release didn't store.
+// markDeclaredTypes fills in UserType.Declared, which the first release didn't store.
 func markDeclaredTypes(t *backfill.Table) {
 	for _, c := range []*change.Copy{t.Copy, t.Shadow, {Layout: t.Layout}} {
 		if c == nil || c.Layout == nil || t.Copy.Adopted() {
 			continue
 		}
 		for _, f := range c.Layout.Fields {
-			if f.Given != nil {
-				f.Given.Declared = true
+			if f.UserType != nil {
+				f.UserType.Declared = true
 			}
 		}
 	}

@@ -116,7 +116,7 @@ func (a *attempt) deliver(commit bool) (err error) {
 			a.backfilledAt = time.Now()
 		}
 		d.vitals = vitals{Place: a.stream.Position().String(), SavedAt: time.Now().UTC(), CurrentAsOf: a.currentAsOf.UTC(),
-			BackfilledAt: a.backfilledAt.UTC(), CommitEvery: a.commitEvery(), Doubts: a.doubts, Waits: a.lockWaits(), Stopped: a.concluding}
+			BackfilledAt: a.backfilledAt.UTC(), CommitEvery: a.commitEvery(), Doubts: a.risks, Waits: a.lockWaits(), Stopped: a.concluding}
 		if d.checkpoint, err = a.encodeCheckpoint(d.vitals); err != nil {
 			return err
 		}
@@ -151,7 +151,7 @@ func (a *attempt) prepareWrite(f *flow, d *delivery) error {
 		f.delivered.Put(batch)
 		return nil
 	}
-	if at := a.sink.UnfitKey(f.copy.Layout, projected); at >= 0 {
+	if at := a.sink.LossyKey(f.copy.Layout, projected); at >= 0 {
 		if f.table.Layout != nil {
 			a.registry.StoreAsText(f.table, f.copy.Layout.Fields[at].ID)
 		}

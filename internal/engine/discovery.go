@@ -58,7 +58,7 @@ func (a *attempt) startDiscovery() {
 		return
 	}
 	var tables []change.TableName
-	var doubts []change.Doubt
+	var doubts []change.Risk
 	a.start(&task{settle: a.openLook(!a.wanted, &tables), arrive: func() { a.takeDoubts(doubts) }, read: func(ctx context.Context) (err error) {
 		if tables, err = a.source.Tables(ctx); err == nil {
 			doubts, err = a.source.Audit(ctx)

@@ -23,8 +23,8 @@ import (
 // Config is a job, with the means to reach its two ends.
 type Config struct {
 	Job *job.Job
-	// Recipe is the job's transforms.
-	Recipe     transform.Recipe
+	// Chain is the job's transforms.
+	Chain      transform.Chain
 	OpenSource func(context.Context) (change.Source, error)
 	OpenSink   func(context.Context) (change.Sink, error)
 	// AsShard returns the Config of another shard of the job.

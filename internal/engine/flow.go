@@ -123,7 +123,7 @@ func (a *attempt) refreshFlows() {
 		a.undescribed = a.undescribed || t.State == backfill.Pending
 		if a.byTable[t] = f; t.Followed() {
 			// It fails only for transforms that have changed, and then the table is admitted again before any row.
-			if plan, err := a.recipe.Plan(t.Name, t.Schema, t.Layout); err == nil {
+			if plan, err := a.chain.Plan(t.Name, t.Schema, t.Layout); err == nil {
 				f.source, f.plan, f.copy = t.Source(), plan, t.Destination()
 				if f.source.Befores = plan.NeedsBefore(); a.introduces && t.State == backfill.Backfilling && !t.ReadsWhole() {
 					f.ordering = a.source.Ordering(f.source)

@@ -24,7 +24,7 @@ func (a *attempt) saveModes() backfill.SaveModes {
 		Append:    sink.DataSaveMode == job.AppendData || sink.DataSaveMode == job.CustomProcessing,
 	}
 	if sink.CustomSQL != "" {
-		modes.CustomSQL = func(source change.TableName) (string, error) { return sink.CustomSQLFor(a.recipe.Name(source)) }
+		modes.CustomSQL = func(source change.TableName) (string, error) { return sink.CustomSQLFor(a.chain.Name(source)) }
 	}
 	return modes
 }
@@ -32,32 +32,32 @@ func (a *attempt) saveModes() backfill.SaveModes {
 // A framer implements backfill.Framer.
 type framer struct{ *attempt }
 
-func (f framer) Fit(name change.TableName, plain *change.Layout, foreign bool) (fitting change.Fitting, err error) {
+func (f framer) Fit(name change.TableName, plain *change.Layout, foreign bool) (fit change.FitResult, err error) {
 	host, hosts := f.sink.(change.Host)
 	if !hosts {
-		return change.Fitting{Misfit: "this sink writes only to tables of its own"}, nil
+		return change.FitResult{Mismatch: "this sink writes only to tables of its own"}, nil
 	}
-	terms := change.Terms{Zone: change.ZoneOf(f.job.Source.Zone), Encoding: f.job.Sink.BinaryEncoding,
+	terms := change.FitOptions{Zone: change.ZoneOf(f.job.Source.Zone), Encoding: f.job.Sink.BinaryEncoding,
 		ExactlyOnce: f.job.Source.ExactlyOnce, Foreign: foreign}
 	err = f.askSink(func(ctx context.Context) (err error) {
-		fitting, err = host.Fit(ctx, name, plain, terms)
+		fit, err = host.Fit(ctx, name, plain, terms)
 		return err
 	})
-	if fitting.Layout != nil {
-		fitting.Layout.Frame.Options = f.termsOf(fitting.Layout)
+	if fit.Layout != nil {
+		fit.Layout.Custom.Options = f.termsOf(fit.Layout)
 	}
-	return fitting, err
+	return fit, err
 }
 
 // termsOf spells the options on which the values in a user's table depend.
 func (f framer) termsOf(layout *change.Layout) (terms string) {
 	if slices.ContainsFunc(layout.Plain().Fields, func(field change.Field) bool {
-		return layout.Field(field.ID).Given != nil &&
+		return layout.Field(field.ID).UserType != nil &&
 			(field.Type.Kind == change.Timestamp) != (layout.Field(field.ID).Type.Kind == change.Timestamp)
 	}) {
 		terms = change.ZoneOf(f.job.Source.Zone).Name
 	}
-	if layout.Frame.Sign != "" && layout.Frame.Engine != "ReplacingMergeTree" && f.job.Source.ExactlyOnce {
+	if layout.Custom.Sign != "" && layout.Custom.Engine != "ReplacingMergeTree" && f.job.Source.ExactlyOnce {
 		terms += " exactly once"
 	}
 	return terms + " " + cmp.Or(f.job.Sink.BinaryEncoding, "raw")
@@ -91,7 +91,7 @@ func (f framer) Tailor(source change.TableName, plain *change.Layout) (layout *c
 		layout, err = tailor.Tailor(ctx, plain, options)
 		return err
 	}); err == nil {
-		layout.Frame.Options = fingerprint
+		layout.Custom.Options = fingerprint
 	}
 	return layout, err
 }
@@ -101,12 +101,12 @@ func (f framer) Outdated(source change.TableName, c *change.Copy) bool {
 	switch {
 	case c.Layout == nil:
 		return false
-	case c.Layout.Frame == nil:
+	case c.Layout.Custom == nil:
 		return fingerprint != ""
 	case c.Adopted():
-		return c.Layout.Frame.Options != f.termsOf(c.Layout)
+		return c.Layout.Custom.Options != f.termsOf(c.Layout)
 	default:
-		return c.Layout.Frame.Options != fingerprint
+		return c.Layout.Custom.Options != fingerprint
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 // healing is how the job deals with changes that the log doesn't show.
 type healing struct {
 	// doubts are the source's reasons, as of its last audit, for which copies may be wrong.
-	doubts   []string
+	risks    []string
 	recopies map[*backfill.Table]*recopy
 	// unfit holds the copies that the sink has found unable to be exact, each with the reason.
 	unfit map[change.TableName]string
@@ -54,20 +54,20 @@ func (a *attempt) replaceUnfit() {
 }
 
 // takeDoubts acts on an audit of the source.
-func (a *attempt) takeDoubts(doubts []change.Doubt) {
+func (a *attempt) takeDoubts(risks []change.Risk) {
 	known := map[string]bool{}
-	for _, reason := range a.doubts {
+	for _, reason := range a.risks {
 		known[reason] = true
 	}
-	a.doubts = nil
-	for _, doubt := range doubts {
-		if a.doubts = append(a.doubts, doubt.Reason); !known[doubt.Reason] {
-			a.log.Warn(doubt.Reason)
+	a.risks = nil
+	for _, risk := range risks {
+		if a.risks = append(a.risks, risk.Reason); !known[risk.Reason] {
+			a.log.Warn(risk.Reason)
 			a.markDirty()
 		}
-		if doubt.Lasting {
+		if risk.Lasting {
 			for _, t := range a.registry.All() {
-				a.registry.Flag(t, doubt.Reason)
+				a.registry.Flag(t, risk.Reason)
 			}
 		}
 	}

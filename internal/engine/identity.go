@@ -11,7 +11,7 @@ import (
 )
 
 // definition is equal for a job and its standbys.
-func (a *attempt) definition() string { return a.job.Definition() + a.recipe.Fingerprint() }
+func (a *attempt) definition() string { return a.job.Definition() + a.chain.Fingerprint() }
 
 // strayTable names a table of a checkpoint none of whose tables the job selects, or returns "".
 func (c *Checkpoint) strayTable(j *job.Job) string {

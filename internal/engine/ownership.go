@@ -87,14 +87,14 @@ func (a *attempt) holdsLock(job string) (bool, error) {
 
 // vetSwap refuses to replace the table of a job that has started again while the replacement was filled.
 func (a *attempt) vetSwap(step *change.Step) error {
-	if step.Action != change.Place || !a.job.Sink.DropData {
+	if step.Action != change.Move || !a.job.Sink.DropData {
 		return nil
 	}
-	occupant, err := inspector{a.sink, a}.Inspect(step.Copy.Name, nil)
-	if err != nil || occupant.Stamp == "" {
+	existing, err := inspector{a.sink, a}.Inspect(step.Copy.Name, nil)
+	if err != nil || existing.Stamp == "" {
 		return err
 	}
-	writer, err := a.runningWriter(step.Copy.Name, occupant.Stamp)
+	writer, err := a.runningWriter(step.Copy.Name, existing.Stamp)
 	if err == nil && writer != "" {
 		return backfill.Contested(step.Copy.Name, writer)
 	}

@@ -75,8 +75,8 @@ func (a *attempt) preflight(entries change.Entries) ([]change.TableName, error) 
 	for _, finding := range r.findings {
 		if finding.Fatal {
 			problems = append(problems, errors.New(finding.Text))
-		} else if !finding.Unfit.IsZero() {
-			a.unfit[finding.Unfit] = finding.Text
+		} else if !finding.Recopy.IsZero() {
+			a.unfit[finding.Recopy] = finding.Text
 		} else if !a.past.started && !finding.Advice {
 			a.log.Warn(finding.Text)
 		}
@@ -144,10 +144,10 @@ func (a *attempt) reviewNames(r *review, saved *Checkpoint) error {
 	for _, entry := range a.job.Sink.Unmatched(known) {
 		r.ofText(false, "%s matches none of the job's tables; correct it", entry)
 	}
-	for _, d := range saved.Descents {
+	for _, d := range saved.Ancestries {
 		known = append(known, d.Origins...)
 	}
-	r.findings = append(r.findings, a.recipe.CheckPatterns(known)...)
+	r.findings = append(r.findings, a.chain.CheckPatterns(known)...)
 	return nil
 }
 
@@ -179,7 +179,7 @@ func (a *attempt) tryAdmissions(r *review, saved *Checkpoint) error {
 		_, exists := slices.BinarySearchFunc(r.tables, t.Name, change.TableName.Compare)
 		return !exists
 	})
-	r.trial = backfill.New(rules, backfill.Ledger{Instance: saved.Instance, Descents: saved.Descents, Aliases: saved.Aliases}, present)
+	r.trial = backfill.New(rules, backfill.Ledger{Instance: saved.Instance, Ancestries: saved.Ancestries, Aliases: saved.Aliases}, present)
 	const maxLocked = 3 // each costs a wait, and a table that is left out here is checked when it is admitted
 	locked := 0
 	for _, name := range r.tables {
@@ -187,7 +187,7 @@ func (a *attempt) tryAdmissions(r *review, saved *Checkpoint) error {
 			continue
 		}
 		t := r.trial.List(name)
-		t.Latecomer = saved.Discovered
+		t.ListedLate = saved.Discovered
 		schema, err := a.source.Describe(a.ctx, name)
 		if err == nil {
 			err = r.trial.Admit(t, schema)
@@ -221,10 +221,10 @@ type trialSink struct {
 	instance string
 }
 
-func (s trialSink) Inspect(name change.TableName, layout *change.Layout) (change.Occupant, error) {
-	occupant, err := s.Sink.Inspect(name, layout)
-	if strings.HasPrefix(occupant.Stamp, s.instance+"-") {
-		return change.Occupant{}, err
+func (s trialSink) Inspect(name change.TableName, layout *change.Layout) (change.ExistingTable, error) {
+	existing, err := s.Sink.Inspect(name, layout)
+	if strings.HasPrefix(existing.Stamp, s.instance+"-") {
+		return change.ExistingTable{}, err
 	}
-	return occupant, err
+	return existing, err
 }

@@ -17,19 +17,19 @@ func (a *attempt) rules() backfill.Rules {
 	rules := backfill.Rules{
 		Selects: a.source.Selects, Others: backfill.Others{Select: a.source.LeavesToOthers, Stamped: a.isSiblings}, Allows: source.SchemaChanges.Allows,
 		FollowCreated: source.FollowCreated, Park: source.ParkOnError, SaveModes: a.saveModes(), Framer: framer{a},
-		Shaper: Designer(a.job, a.recipe, a.source), Vet: a.vetName, RunningWriter: a.runningWriter,
+		LayoutRules: LayoutBuilder(a.job, a.chain, a.source), Vet: a.vetName, RunningWriter: a.runningWriter,
 		Changelog: a.changelog, CannotChunk: a.cannotChunk,
 		Sink: inspector{a.sink, a}, Log: a.log,
 	}
-	if a.recipe.Restricts() {
-		rules.Lineage, rules.Exclusions = a.recipe.Lineage, a.recipe.Exclusions
+	if a.chain.Restricts() {
+		rules.Lineage, rules.Exclusions = a.chain.Lineage, a.chain.Exclusions
 	}
 	return rules
 }
 
 // addModels tells a shard's registry of the other shards' tables that have columns left out.
 func (a *attempt) addModels() error {
-	if a.job.Shard.Count == 0 || !a.recipe.Restricts() {
+	if a.job.Shard.Count == 0 || !a.chain.Restricts() {
 		return nil
 	}
 	others, err := a.source.TablesOfOthers(a.ctx)
@@ -48,13 +48,13 @@ func (a *attempt) addModels() error {
 	return err
 }
 
-// Designer returns what decides the layouts of a job's copies.
-func Designer(j *job.Job, recipe transform.Recipe, source change.Source) *transform.Designer {
+// LayoutBuilder returns what decides the layouts of a job's copies.
+func LayoutBuilder(j *job.Job, chain transform.Chain, source change.Source) *transform.LayoutBuilder {
 	keys := map[change.TableName][]string{}
 	for name, key := range j.Source.Keys {
 		keys[source.Canonical(name)] = key
 	}
-	return &transform.Designer{Recipe: recipe, NarrowBooleans: j.Source.NarrowBooleans, Shaper: transform.Shaper{
+	return &transform.LayoutBuilder{Chain: chain, NarrowBooleans: j.Source.NarrowBooleans, LayoutRules: transform.LayoutRules{
 		Allows: j.Source.SchemaChanges.Allows, Fill: j.Source.SchemaChanges.Fill, AsText: j.Sink.AsText,
 		DeclaredKey: func(table change.TableName) []string {
 			if j.Sink.PrimaryKey != nil {
@@ -69,13 +69,13 @@ func Designer(j *job.Job, recipe transform.Recipe, source change.Source) *transf
 func (a *attempt) vetName(name change.TableName) error {
 	isFatal := func(f change.Finding) bool { return f.Fatal }
 	names := []change.TableName{name}
-	if !slices.ContainsFunc(a.recipe.CheckPatterns(names), isFatal) {
+	if !slices.ContainsFunc(a.chain.CheckPatterns(names), isFatal) {
 		return nil
 	}
 	for _, t := range a.registry.All() {
 		names = append(names, t.Name)
 	}
-	findings := a.recipe.CheckPatterns(names)
+	findings := a.chain.CheckPatterns(names)
 	if at := slices.IndexFunc(findings, isFatal); at >= 0 {
 		return errors.New(findings[at].Text)
 	}
@@ -92,7 +92,7 @@ func (i inspector) Target(source change.TableName) change.TableName { return i.a
 
 // target is where a source table's copy goes: the transforms name it, then the job's templates, then the sink.
 func (a *attempt) target(source change.TableName) change.TableName {
-	renamed := a.recipe.Name(source)
+	renamed := a.chain.Name(source)
 	wanted := a.job.Sink.Target(renamed)
 	target := a.sink.Target(change.TableName{Database: renamed.Database, Table: wanted.Table})
 	if wanted.Database != "" && target.Database != "" {
@@ -101,12 +101,12 @@ func (a *attempt) target(source change.TableName) change.TableName {
 	return target
 }
 
-func (i inspector) Inspect(name change.TableName, layout *change.Layout) (occupant change.Occupant, err error) {
+func (i inspector) Inspect(name change.TableName, layout *change.Layout) (existing change.ExistingTable, err error) {
 	err = i.attempt.askSink(func(ctx context.Context) (err error) {
-		occupant, err = i.Sink.Inspect(ctx, name, layout)
+		existing, err = i.Sink.Inspect(ctx, name, layout)
 		return err
 	})
-	return occupant, err
+	return existing, err
 }
 
 // askSink waits for the sink to be free, and uses it on one table's behalf.

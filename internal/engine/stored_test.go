@@ -11,8 +11,8 @@ import (
 // Checkpoints of format 1 hold these words, so no later release may spell them otherwise.
 func TestStoredWordsAreThoseOfFormat1(t *testing.T) {
 	for want, got := range map[string]any{
-		"create": change.Create, "alter": change.Alter, "truncate": change.Truncate, "carry": change.Carry, "place": change.Place,
-		"drop": change.Drop, "set aside": change.SetAside, "run custom_sql for": change.Run, "sweep": change.Sweep,
+		"create": change.Create, "alter": change.Alter, "truncate": change.Truncate, "carry": change.CarryOver, "place": change.Move,
+		"drop": change.Drop, "set aside": change.SetAside, "run custom_sql for": change.Run, "sweep": change.DeleteStale,
 		"pending": backfill.Pending, "backfilling": backfill.Backfilling, "live": backfill.Live, "parked": backfill.Parked, "absent": backfill.Absent,
 		"option": change.TextByOption, "key": change.TextForKey, "-adopted": change.AdoptedSuffix,
 

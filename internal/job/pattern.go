@@ -28,8 +28,8 @@ const (
 var errPatternsTooLarge = fmt.Errorf("the job's patterns amount to more than %d characters once their repetitions are written out; "+
 	"use + or * in place of counts such as {1000}, and globs in source.tables in place of long lists", maxPatternSize)
 
-// vetPattern checks a pattern, and counts it against the job's limit, before anything compiles it.
-func (d *draft) vetPattern(text string) error {
+// checkPattern checks a pattern, and counts it against the job's limit, before anything compiles it.
+func (d *draft) checkPattern(text string) error {
 	d.patternSize += classSize * strings.Count(strings.ToLower(text), `\p`)
 	if max(d.patternSize, len(text)) > maxPatternSize {
 		return errPatternsTooLarge
@@ -73,7 +73,7 @@ func (d *draft) wholePattern(text string) (*regexp.Regexp, error) {
 		return nil, errors.New("the pattern is empty; " + patternExamples)
 	}
 	// It is vetted alone, or "a)|(b" would escape the wrapper.
-	if err := d.vetPattern(text); err != nil {
+	if err := d.checkPattern(text); err != nil {
 		return nil, err
 	}
 	return compileWhole(text)

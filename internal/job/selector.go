@@ -46,7 +46,7 @@ func (d *draft) setDatabaseNames(a argument) error {
 		if name == "" {
 			return errors.New("the pattern is empty; " + patternExamples)
 		}
-		return d.vetPattern(name)
+		return d.checkPattern(name)
 	})
 	if err == nil && names != nil {
 		d.databaseNames, err = compileWhole(strings.Join(names, "|"))

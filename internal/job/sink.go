@@ -35,7 +35,7 @@ type Sink struct {
 	// Quiet keeps the console from printing rows.
 	Quiet bool
 	// Events is for the sinks that are changelogs, Kafka for that one, and RollBytes for files.
-	Events    change.Spelling
+	Events    change.EventOptions
 	Kafka     Kafka
 	RollBytes int
 	// FlushInterval and BatchBytes bound how long and how much a batch gathers.

@@ -150,7 +150,7 @@ func readRenaming(o *object, ofColumns bool) *change.Renaming {
 			from = "^" + regexp.QuoteMeta(from) + "$"
 		}
 		var pattern *regexp.Regexp
-		err := o.d.vetPattern(from)
+		err := o.d.checkPattern(from)
 		if err == nil {
 			pattern, err = regexp.Compile(from)
 		}

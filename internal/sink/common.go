@@ -35,8 +35,8 @@ func MissingRow() error {
 	return &change.RecopyError{Reason: "its copy lacks a row that the source has changed or deleted"}
 }
 
-// Blame makes a permanent failure to write a copy that copy's alone.
-func Blame(c *change.Copy, err error) error {
+// CopyError makes a permanent failure to write a copy that copy's alone.
+func CopyError(c *change.Copy, err error) error {
 	if err == nil || change.IsTransient(err) || errors.Is(err, change.ErrDeposed) {
 		return err
 	}

@@ -76,7 +76,7 @@ var families = map[string]func(*testing.T) func(t *testing.T, database string) p
 	"kafka": func(t *testing.T) func(*testing.T, string) place {
 		broker := testenv.StartKafka(t, testenv.KafkaOptions{})
 		return func(t *testing.T, prefix string) place {
-			return changelogPlace(prefix, judge.Kafka{Addr: broker.Addr, Prefix: prefix}, func(job string) (changelog.Medium, error) {
+			return changelogPlace(prefix, judge.Kafka{Addr: broker.Addr, Prefix: prefix}, func(job string) (changelog.Transport, error) {
 				return kafka.Open(t.Context(), kafka.Config{Brokers: []string{broker.Addr}, Job: prefix + job, Timeout: time.Minute,
 					Options: kafka.Options{Compression: "lz4", Partition: -1, TransactionTimeout: time.Minute}})
 			})
@@ -85,7 +85,7 @@ var families = map[string]func(*testing.T) func(t *testing.T, database string) p
 	"files": func(*testing.T) func(*testing.T, string) place {
 		return func(t *testing.T, prefix string) place {
 			dir := t.TempDir()
-			return changelogPlace(prefix, judge.Files{Dir: filepath.Join(dir, "job")}, func(job string) (changelog.Medium, error) {
+			return changelogPlace(prefix, judge.Files{Dir: filepath.Join(dir, "job")}, func(job string) (changelog.Transport, error) {
 				return files.OpenDirectory(filepath.Join(dir, strings.ReplaceAll(job, "JOB", "upper")), job, 1<<20)
 			})
 		}
@@ -106,11 +106,11 @@ var families = map[string]func(*testing.T) func(t *testing.T, database string) p
 	},
 }
 
-func changelogPlace(prefix string, log judge.Log, open func(job string) (changelog.Medium, error)) place {
+func changelogPlace(prefix string, log judge.Log, open func(job string) (changelog.Transport, error)) place {
 	_, keyed := log.(judge.Kafka)
 	return place{log: log, connect: func(job string) (change.Sink, error) {
-		medium, err := open(job)
-		return changelog.New(medium, changelog.Config{Topic: func(change.TableName) string { return "" },
+		transport, err := open(job)
+		return changelog.New(transport, changelog.Config{Topic: func(change.TableName) string { return "" },
 			Events: events.Options{Format: "debezium", Server: prefix, Keyed: keyed, SchemaChanges: true, Tombstones: true}}), err
 	}}
 }

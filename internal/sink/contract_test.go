@@ -119,9 +119,9 @@ func repeatedStepsAreHarmless(t *trial) {
 	shadow.Layout.Fields[1].ColumnID = 0
 	t.apply(change.Create, shadow, altered)
 	t.write(shadow, "r2,0,22,5", "r3,0,23,6")
-	t.apply(change.Carry, shadow, altered)
+	t.apply(change.CarryOver, shadow, altered)
 	placed, displaced := &change.Copy{ID: "second", Name: first.Name, Layout: shadow.Layout}, &change.Copy{ID: "first", Name: shadow.Name, Layout: altered.Layout}
-	t.apply(change.Place, placed, shadow)
+	t.apply(change.Move, placed, shadow)
 	t.expect(placed, "2,11,22,5", "3,0,23,6")
 	t.expect(displaced, "1,10,20,4", "2,11,21,4")
 
@@ -169,7 +169,7 @@ func tradedUniqueValuesLoseNothing(t *trial) {
 	c := t.copyOf("c", "t", "id", "v")
 	if t.createUnique != "" {
 		t.query(t.createUnique)
-		if o, err := t.sink.Inspect(t.Context(), c.Name, c.Layout); err != nil || o != (change.Occupant{Exists: true}) {
+		if o, err := t.sink.Inspect(t.Context(), c.Name, c.Layout); err != nil || o != (change.ExistingTable{Exists: true}) {
 			t.Fatalf("the user's table is %+v, %v", o, err)
 		}
 	}
@@ -223,7 +223,7 @@ func oddNames(t *trial) {
 			continue
 		}
 		moved := &change.Copy{ID: "c", Name: t.copyOf("", "moved").Name, Layout: renamed.Layout}
-		t.apply(change.Place, moved, renamed)
+		t.apply(change.Move, moved, renamed)
 		t.expect(moved, "8,2,3")
 		t.apply(change.Drop, moved, nil)
 	}

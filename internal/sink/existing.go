@@ -16,9 +16,9 @@ type HostTables interface {
 	Run(ctx context.Context, c *change.Copy, statement string) error
 }
 
-// A Sweeper carries out Sweep steps.
+// A Sweeper carries out DeleteStale steps.
 type Sweeper interface {
-	Sweep(ctx context.Context, step *change.Step) error
+	DeleteStale(ctx context.Context, step *change.Step) error
 }
 
 func applyAsHost(ctx context.Context, tables Tables, step *change.Step) error {
@@ -32,8 +32,8 @@ func applyAsHost(ctx context.Context, tables Tables, step *change.Step) error {
 			return fmt.Errorf("%w; correct sink.custom_sql", err)
 		}
 		return nil
-	case step.Action == change.Sweep && sweeps:
-		return sweeper.Sweep(ctx, step)
+	case step.Action == change.DeleteStale && sweeps:
+		return sweeper.DeleteStale(ctx, step)
 	default:
 		return fmt.Errorf("the checkpoint holds a step of the unknown kind %q", step.Action)
 	}
@@ -52,8 +52,8 @@ var AnyText = change.Type{Kind: change.Text}
 
 // Match frames a plain layout with a table's columns, by name. hold gives a field
 // the type that stands for its column's, or says why there is none.
-func Match(plain *change.Layout, columns []Column, zone change.Zone, hold func(f *change.Field, column int) string) change.Fitting {
-	layout, used := plain.Framed(), make([]bool, len(columns))
+func Match(plain *change.Layout, columns []Column, zone change.Zone, hold func(f *change.Field, column int) string) change.FitResult {
+	layout, used := plain.Customized(), make([]bool, len(columns))
 	for i := range layout.Fields {
 		f := &layout.Fields[i]
 		at := slices.IndexFunc(columns, func(c Column) bool { return c.Name == f.Name })
@@ -61,35 +61,35 @@ func Match(plain *change.Layout, columns []Column, zone change.Zone, hold func(f
 			at = slices.IndexFunc(columns, func(c Column) bool { return change.SameColumnName(c.Name, f.Name) })
 		}
 		if at < 0 {
-			return Misfit("it has no column %s; add it, or leave it out with a Filter transform", f.Name)
+			return Mismatch("it has no column %s; add it, or leave it out with a Filter transform", f.Name)
 		}
 		c, from, inKey := columns[at], f.Type.Kind, layout.InKey(f.ID)
 		used[at] = true
 		f.Name, f.Nullable, f.Boolean = c.Name, c.Nullable && !inKey, false
-		f.Given = &change.Given{Type: c.Type, Computed: c.Computed}
+		f.UserType = &change.UserType{Type: c.Type, Computed: c.Computed}
 		if problem := hold(f, at); problem != "" {
-			return Misfit("its column %s %s %s; change the column's type", c.Name, c.Type, problem)
+			return Mismatch("its column %s %s %s; change the column's type", c.Name, c.Type, problem)
 		}
 		if (from == change.Timestamp) != (f.Type.Kind == change.Timestamp) {
-			if f.Given.Zone = zone; inKey && zone != (change.Zone{}) {
-				return Misfit("its key column %s %s would hold times of %s, which may repeat; give it the source's type", c.Name, c.Type, zone.Name)
+			if f.UserType.Zone = zone; inKey && zone != (change.Zone{}) {
+				return Mismatch("its key column %s %s would hold times of %s, which may repeat; give it the source's type", c.Name, c.Type, zone.Name)
 			}
 		}
 		if f.ColumnID == 0 && f.Fill == nil && !f.Nullable {
-			return Misfit("its column %s is gone at the source, and takes no NULL; let it", c.Name)
+			return Mismatch("its column %s is gone at the source, and takes no NULL; let it", c.Name)
 		}
 	}
 	for at, c := range columns {
 		if c.Required && !used[at] {
-			return Misfit("its column %s is not at the source, and has no default; give it one", c.Name)
+			return Mismatch("its column %s is not at the source, and has no default; give it one", c.Name)
 		}
 	}
-	return change.Fitting{Layout: layout}
+	return change.FitResult{Layout: layout}
 }
 
-// Misfit is the Fitting of a table that can't serve.
-func Misfit(format string, arguments ...any) change.Fitting {
-	return change.Fitting{Misfit: fmt.Sprintf(format, arguments...)}
+// Mismatch is the FitResult of a table that can't serve.
+func Mismatch(format string, arguments ...any) change.FitResult {
+	return change.FitResult{Mismatch: fmt.Sprintf(format, arguments...)}
 }
 
 // CannotHold is what Match's hold says of a column that no value of a field converts to.
@@ -98,7 +98,7 @@ func CannotHold(f *change.Field) string { return "can't hold " + f.Type.Kind.Str
 // Written returns where the fields stand that an insert names.
 func Written(layout *change.Layout) (positions []int) {
 	for i, f := range layout.Fields {
-		if f.Given == nil || !f.Given.Computed {
+		if f.UserType == nil || !f.UserType.Computed {
 			positions = append(positions, i)
 		}
 	}

@@ -52,8 +52,8 @@ func ParseStamp(comment string) (s Stamp) {
 // StampOf is the stamp after so many statements of a step.
 func StampOf(step *change.Step, done int) Stamp {
 	stamp := Stamp{CopyID: step.Copy.ID, Step: step.ID, Done: done}
-	if layout := step.Copy.Layout; layout != nil && layout.Frame != nil {
-		stamp.Comment = layout.Frame.Comment
+	if layout := step.Copy.Layout; layout != nil && layout.Custom != nil {
+		stamp.Comment = layout.Custom.Comment
 	}
 	return stamp
 }
@@ -70,9 +70,9 @@ type Tables interface {
 	Adopt(ctx context.Context, step *change.Step) error
 	// Alter runs the statements of an Alter step but for the first done.
 	Alter(ctx context.Context, step *change.Step, done int) error
-	// Truncate and Carry need no stamp, as repeating them does no harm.
+	// Truncate and CarryOver need no stamp, as repeating them does no harm.
 	Truncate(ctx context.Context, step *change.Step) error
-	Carry(ctx context.Context, step *change.Step) error
+	CarryOver(ctx context.Context, step *change.Step) error
 	// Move renames step.Other to step.Copy, into a new database too, or swaps the two. In a swap, what
 	// the user has added under step.Copy's name stays there, as far as the arriving table allows.
 	Move(ctx context.Context, step *change.Step, swap bool) error
@@ -88,11 +88,11 @@ func Apply(ctx context.Context, tables Tables, step *change.Step) error {
 	}
 	ours := exists && stamp.CopyID == step.Copy.ID
 	switch {
-	case step.Action == change.Create && ours, step.Action == change.Place && ours:
+	case step.Action == change.Create && ours, step.Action == change.Move && ours:
 		return nil
 	case step.Action == change.Create:
 		return create(ctx, tables, step, stamp, exists)
-	case step.Action == change.Place:
+	case step.Action == change.Move:
 		return place(ctx, tables, step, exists)
 	case step.Action == change.Drop && exists && (ours || isOwnName(name)):
 		return tables.Drop(ctx, name)
@@ -106,8 +106,8 @@ func Apply(ctx context.Context, tables Tables, step *change.Step) error {
 		return tables.Alter(ctx, step, 0)
 	case step.Action == change.Truncate:
 		return tables.Truncate(ctx, step)
-	case step.Action == change.Carry:
-		return tables.Carry(ctx, step)
+	case step.Action == change.CarryOver:
+		return tables.CarryOver(ctx, step)
 	default:
 		return applyAsHost(ctx, tables, step)
 	}

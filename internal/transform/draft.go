@@ -10,7 +10,7 @@ import (
 // A draft is a layout being brought in line with a schema.
 type draft struct {
 	*change.Layout
-	shaper *Shaper
+	rules  *LayoutRules
 	table  change.TableName
 	schema *change.Schema
 	// named holds the fields that have just been given a name, and so yield in a clash.
@@ -18,8 +18,8 @@ type draft struct {
 	recopy string
 }
 
-func (s *Shaper) draft(table change.TableName, schema *change.Schema, from *change.Layout) *draft {
-	d := &draft{Layout: &change.Layout{}, shaper: s, table: table, schema: schema, named: map[int]bool{}}
+func (s *LayoutRules) draft(table change.TableName, schema *change.Schema, from *change.Layout) *draft {
+	d := &draft{Layout: &change.Layout{}, rules: s, table: table, schema: schema, named: map[int]bool{}}
 	if from != nil {
 		d.Layout = from.Clone()
 	}
@@ -41,7 +41,7 @@ func (d *draft) fieldOf(columnID int) *change.Field {
 // reconsiders those that were retained earlier.
 func (d *draft) removeGone(newCopy bool) error {
 	gone := func(f change.Field) bool { return d.schema.Position(f.ColumnID) < 0 && (newCopy || f.ColumnID != 0) }
-	if d.shaper.Allows(change.DropColumn) {
+	if d.rules.Allows(change.DropColumn) {
 		d.Fields = slices.DeleteFunc(d.Fields, gone)
 		return nil
 	}
@@ -51,7 +51,7 @@ func (d *draft) removeGone(newCopy bool) error {
 			continue
 		}
 		f.ColumnID = 0
-		if fill, given := d.shaper.Fill(d.table, f.Name); given {
+		if fill, given := d.rules.Fill(d.table, f.Name); given {
 			value, fits := f.Type.Parse(nil, []byte(fill))
 			if !fits {
 				return fmt.Errorf("schema-changes.drop-column.fill gives %q for its column %s, which is no %s value; correct it", fill, f.Name, f.Type.Kind)
@@ -66,7 +66,7 @@ func (d *draft) removeGone(newCopy bool) error {
 func (d *draft) add(c *change.Column) *change.Field {
 	d.LastFieldID++
 	f := change.Field{ID: d.LastFieldID, Name: c.Name, Type: c.Type, Nullable: c.Nullable, ColumnID: c.ID}
-	if d.shaper.wantsText(d.table, c) {
+	if d.rules.wantsText(d.table, c) {
 		f.Type, f.AsText = textType, change.TextByOption
 	}
 	d.Fields, d.named[f.ID] = append(d.Fields, f), true
@@ -91,16 +91,16 @@ func (d *draft) initialize(f *change.Field, c *change.Column, initial change.Lit
 // refit brings a field in line with its column for a new copy.
 func (d *draft) refit(f *change.Field, c *change.Column) {
 	f.Initial = nil
-	if d.shaper.Allows(change.ChangeColumn) {
+	if d.rules.Allows(change.ChangeColumn) {
 		d.rename(f, c.Name)
 	}
-	if d.shaper.Allows(change.ModifyColumn) {
+	if d.rules.Allows(change.ModifyColumn) {
 		f.Type, f.Nullable = c.Type, c.Nullable
 	}
 	switch {
 	case f.AsText == change.TextForKey && c.Type.Width() > 0:
 		f.Type = textType
-	case d.shaper.wantsText(d.table, c):
+	case d.rules.wantsText(d.table, c):
 		f.Type, f.AsText = textType, change.TextByOption
 	case f.AsText != "":
 		f.Type, f.AsText = c.Type, ""
@@ -113,7 +113,7 @@ func (d *draft) restoreFormerKey() {
 		f := &d.Fields[i]
 		if at := d.schema.Position(f.ColumnID); at >= 0 && f.AsText == change.TextForKey && !d.InKey(f.ID) {
 			f.AsText, f.Type = "", d.schema.Columns[at].Type
-			if d.shaper.wantsText(d.table, &d.schema.Columns[at]) {
+			if d.rules.wantsText(d.table, &d.schema.Columns[at]) {
 				f.AsText, f.Type = change.TextByOption, textType
 			}
 		}

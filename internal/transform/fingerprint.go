@@ -35,10 +35,10 @@ type (
 )
 
 // Fingerprint is that of all steps, whichever tables they are for.
-func (r Recipe) Fingerprint() string { return r.fingerprint(r.steps) }
+func (r Chain) Fingerprint() string { return r.fingerprint(r.steps) }
 
 // fingerprint changes whenever the steps would give other rows.
-func (r Recipe) fingerprint(steps []step) string {
+func (r Chain) fingerprint(steps []step) string {
 	if len(steps) == 0 {
 		return ""
 	}

@@ -28,8 +28,8 @@ func TestFingerprintsAreThoseOfFormat1(t *testing.T) {
 		{"a5e089a24bfc43c2", change.Transform{SQL: "SELECT id FROM t"}},
 		{"76d5d1637972e434", change.Transform{SQL: "SELECT * FROM t WHERE id > 1"}},
 	} {
-		recipe, err := NewRecipe([]change.Transform{c.step, c.step}, time.FixedZone("+08:00", 8*3600))
-		if got := recipe.fingerprint(recipe.steps); err != nil || got != c.want {
+		chain, err := NewChain([]change.Transform{c.step, c.step}, time.FixedZone("+08:00", 8*3600))
+		if got := chain.fingerprint(chain.steps); err != nil || got != c.want {
 			t.Errorf("%+v has the fingerprint %s, want %s (%v)", c.step, got, c.want, err)
 		}
 	}

@@ -27,12 +27,12 @@ func (s *step) listsColumns() bool {
 }
 
 // Restricts reports whether any step may keep columns or rows from the sink.
-func (r Recipe) Restricts() bool {
+func (r Chain) Restricts() bool {
 	return slices.ContainsFunc(r.steps, func(s step) bool { return s.restricts() })
 }
 
 // matching returns the positions of the steps whose patterns choose a name.
-func (r Recipe) matching(name change.TableName) (positions []int) {
+func (r Chain) matching(name change.TableName) (positions []int) {
 	for i := range r.steps {
 		if s := &r.steps[i]; s.applies(name) {
 			positions, name = append(positions, i), s.renamed(name)
@@ -42,12 +42,12 @@ func (r Recipe) matching(name change.TableName) (positions []int) {
 }
 
 // anyBeyond reports whether one of some steps, which is not among the others, passes a test.
-func (r Recipe) anyBeyond(some, others []int, test func(*step) bool) bool {
+func (r Chain) anyBeyond(some, others []int, test func(*step) bool) bool {
 	return slices.ContainsFunc(some, func(i int) bool { return !slices.Contains(others, i) && test(&r.steps[i]) })
 }
 
 // Lineage returns, sorted, those of the origins under whose names a step leaves out what none does under this name.
-func (r Recipe) Lineage(name change.TableName, origins []change.TableName) (lineage []change.TableName) {
+func (r Chain) Lineage(name change.TableName, origins []change.TableName) (lineage []change.TableName) {
 	for _, origin := range origins {
 		if !slices.Contains(lineage, origin) && r.anyBeyond(r.matching(origin), r.matching(name), (*step).restricts) {
 			lineage = append(lineage, origin)
@@ -59,7 +59,7 @@ func (r Recipe) Lineage(name change.TableName, origins []change.TableName) (line
 
 // inherited returns the positions of the steps that a table takes from its lineage. A list of
 // columns for its own name is the user's last word on it. Its name in the sink stays its own.
-func (r Recipe) inherited(name change.TableName, lineage []change.TableName) (positions []int) {
+func (r Chain) inherited(name change.TableName, lineage []change.TableName) (positions []int) {
 	for _, origin := range r.Lineage(name, lineage) {
 		if theirs := r.matching(origin); !r.anyBeyond(r.matching(name), theirs, (*step).listsColumns) {
 			positions = append(positions, theirs...)
@@ -69,7 +69,7 @@ func (r Recipe) inherited(name change.TableName, lineage []change.TableName) (po
 }
 
 // Exclusions returns, in lower case, the names that a table's steps exclude.
-func (r Recipe) Exclusions(name change.TableName, lineage []change.TableName) (names []string) {
+func (r Chain) Exclusions(name change.TableName, lineage []change.TableName) (names []string) {
 	steps, _ := r.stepsFor(name, lineage)
 	for _, s := range steps {
 		if s.Filter != nil {
@@ -82,7 +82,7 @@ func (r Recipe) Exclusions(name change.TableName, lineage []change.TableName) (n
 }
 
 // renamed returns a layout as a schema change finds it, with the name that its table gives up in its lineage.
-func (r Recipe) renamed(layout *change.Layout, was *Plan, c *change.SchemaChange) *change.Layout {
+func (r Chain) renamed(layout *change.Layout, was *Plan, c *change.SchemaChange) *change.Layout {
 	layout = layout.Clone()
 	layout.Lineage, layout.Excluded = r.Lineage(c.To, append(slices.Clone(layout.Lineage), c.From)), maps.Clone(was.excluded)
 	return layout

@@ -7,8 +7,8 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-// A sighting is when and where a row was read. The origin of a snapshot's rows is where they were emitted.
-type sighting struct {
+// A rowContext is when and where a row was read. The origin of a snapshot's rows is where they were emitted.
+type rowContext struct {
 	origin   *change.Origin
 	snapshot bool
 	// row counts within the origin's event.
@@ -19,7 +19,7 @@ type sighting struct {
 // A metadatum is either stamped on rows as they are read, or computed later.
 type metadatum struct {
 	kind    change.Type
-	stamp   func(v *change.Vector, s *sighting)
+	stamp   func(v *change.Vector, s *rowContext)
 	compute func(v *change.Vector, op change.Op, table change.TableName)
 }
 
@@ -32,8 +32,8 @@ func text(size int64) change.Type {
 var long = change.Type{Kind: change.Int, Size: 8}
 
 // ofLog is NULL for a snapshot's rows.
-func ofLog(stamp func(v *change.Vector, s *sighting)) func(*change.Vector, *sighting) {
-	return func(v *change.Vector, s *sighting) {
+func ofLog(stamp func(v *change.Vector, s *rowContext)) func(*change.Vector, *rowContext) {
+	return func(v *change.Vector, s *rowContext) {
 		if s.snapshot {
 			v.AppendNull()
 		} else {
@@ -52,23 +52,23 @@ const originStamp = "origin"
 
 // metadata has an entry for each of change.MetadataKeys.
 var metadata = map[string]metadatum{
-	originStamp: {kind: change.Type{Kind: change.Binary}, stamp: func(v *change.Vector, s *sighting) {
+	originStamp: {kind: change.Type{Kind: change.Binary}, stamp: func(v *change.Vector, s *rowContext) {
 		v.Data = s.origin.AppendPacked(v.Data, uint32(s.row))
 		v.EndValue()
 	}},
 	"Database": {kind: text(255), compute: func(v *change.Vector, _ change.Op, t change.TableName) { appendString(v, t.Database) }},
 	"Table":    {kind: text(255), compute: func(v *change.Vector, _ change.Op, t change.TableName) { appendString(v, t.Table) }},
 	"RowKind":  {kind: text(2), compute: func(v *change.Vector, op change.Op, _ change.TableName) { appendString(v, string(shortKinds[op])) }},
-	"IsSnapshot": {kind: change.Type{Kind: change.Int, Size: 1, Boolean: true}, stamp: func(v *change.Vector, s *sighting) {
+	"IsSnapshot": {kind: change.Type{Kind: change.Int, Size: 1, Boolean: true}, stamp: func(v *change.Vector, s *rowContext) {
 		v.AppendUint(map[bool]uint64{true: 1}[s.snapshot])
 	}},
-	"EventTime":       {kind: long, stamp: func(v *change.Vector, s *sighting) { v.AppendUint(uint64(s.now)) }},
-	"SourceTimestamp": {kind: long, stamp: func(v *change.Vector, s *sighting) { v.AppendUint(uint64(s.then)) }},
-	"Delay":           {kind: long, stamp: func(v *change.Vector, s *sighting) { v.AppendUint(uint64(s.now - s.then)) }},
-	"BinlogFile":      {kind: text(255), stamp: ofLog(func(v *change.Vector, s *sighting) { appendString(v, s.origin.File) })},
-	"BinlogPos":       {kind: long, stamp: ofLog(func(v *change.Vector, s *sighting) { v.AppendUint(s.origin.Offset) })},
-	"BinlogRow":       {kind: change.Type{Kind: change.Int, Size: 4}, stamp: ofLog(func(v *change.Vector, s *sighting) { v.AppendUint(s.row) })},
-	"Gtid": {kind: text(128), stamp: ofLog(func(v *change.Vector, s *sighting) {
+	"EventTime":       {kind: long, stamp: func(v *change.Vector, s *rowContext) { v.AppendUint(uint64(s.now)) }},
+	"SourceTimestamp": {kind: long, stamp: func(v *change.Vector, s *rowContext) { v.AppendUint(uint64(s.then)) }},
+	"Delay":           {kind: long, stamp: func(v *change.Vector, s *rowContext) { v.AppendUint(uint64(s.now - s.then)) }},
+	"BinlogFile":      {kind: text(255), stamp: ofLog(func(v *change.Vector, s *rowContext) { appendString(v, s.origin.File) })},
+	"BinlogPos":       {kind: long, stamp: ofLog(func(v *change.Vector, s *rowContext) { v.AppendUint(s.origin.Offset) })},
+	"BinlogRow":       {kind: change.Type{Kind: change.Int, Size: 4}, stamp: ofLog(func(v *change.Vector, s *rowContext) { v.AppendUint(s.row) })},
+	"Gtid": {kind: text(128), stamp: ofLog(func(v *change.Vector, s *rowContext) {
 		if s.origin.Transaction == "" {
 			v.AppendNull()
 		} else {
@@ -109,7 +109,7 @@ func (p *Plan) compute(name string, t change.Type, nullable bool, value func(*ch
 // last call. They came from one event, which began at sequence.
 func (p *Plan) Stamp(b *change.Batch, origin *change.Origin, sequence uint64) {
 	if len(p.stamps) > 0 {
-		p.stamp(b, &sighting{origin: origin, now: time.Now().UnixMilli(), then: origin.Time.UnixMilli()}, sequence)
+		p.stamp(b, &rowContext{origin: origin, now: time.Now().UnixMilli(), then: origin.Time.UnixMilli()}, sequence)
 	}
 }
 
@@ -122,10 +122,10 @@ func (p *Plan) StampSnapshot(b *change.Batch, origin *change.Origin) {
 		b.Columns[len(p.source.Columns)+i].Truncate(0)
 	}
 	now := time.Now().UnixMilli()
-	p.stamp(b, &sighting{origin: origin, snapshot: true, now: now, then: now}, 0)
+	p.stamp(b, &rowContext{origin: origin, snapshot: true, now: now, then: now}, 0)
 }
 
-func (p *Plan) stamp(b *change.Batch, s *sighting, sequence uint64) {
+func (p *Plan) stamp(b *change.Batch, s *rowContext, sequence uint64) {
 	for i, key := range p.stamps {
 		v, stamp := &b.Columns[len(p.source.Columns)+i], metadata[key].stamp
 		for row := len(v.Nulls); row < b.Len(); row++ {

@@ -11,7 +11,7 @@ import (
 
 // CheckPatterns has a finding for each pattern that chooses none of the tables. One that lacks
 // only its database is fatal, as what its step should leave out would otherwise be copied.
-func (r Recipe) CheckPatterns(tables []change.TableName) (findings []change.Finding) {
+func (r Chain) CheckPatterns(tables []change.TableName) (findings []change.Finding) {
 	names := append([]change.TableName{}, tables...)
 	for i := range r.steps {
 		s := &r.steps[i]

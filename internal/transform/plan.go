@@ -11,7 +11,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-// A Plan is a Recipe applied to one definition of one table.
+// A Plan is a Chain applied to one definition of one table.
 //
 // Its batches hold the source's columns, then the stamps, which are metadata
 // that must be noted as rows are read. Stages drop rows or append columns.
@@ -49,15 +49,15 @@ type viewColumn struct {
 	at int
 }
 
-// Plan applies the recipe. A name keeps meaning the column that it meant for
+// Plan applies the chain. A name keeps meaning the column that it meant for
 // layout, which may be nil, so that a rename at the source can't let an
 // excluded column through, nor lose a chosen one.
-func (r Recipe) Plan(name change.TableName, schema *change.Schema, layout *change.Layout) (*Plan, error) {
+func (r Chain) Plan(name change.TableName, schema *change.Schema, layout *change.Layout) (*Plan, error) {
 	layout = cmp.Or(layout, &change.Layout{})
 	steps, _ := r.stepsFor(name, layout.Lineage)
 	p := &Plan{source: schema, fingerprint: r.fingerprint(steps), omitted: map[change.Op]bool{}, bindings: map[string]int{},
 		last: layout, excluded: map[string][]int{}}
-	if layout.Recipe == p.fingerprint {
+	if layout.TransformsHash == p.fingerprint {
 		p.earlier = layout.Bindings
 	}
 	for i, c := range schema.Columns {
@@ -93,7 +93,7 @@ func (r Recipe) Plan(name change.TableName, schema *change.Schema, layout *chang
 	return p, nil
 }
 
-func (p *Plan) add(b binder, s step, r Recipe, appends bool) error {
+func (p *Plan) add(b binder, s step, r Chain, appends bool) error {
 	switch {
 	case s.Metadata != nil:
 		for _, m := range s.Metadata {
@@ -184,7 +184,7 @@ func (p *Plan) Nets() bool {
 }
 
 // Fits reports whether a layout was made with the same transforms.
-func (p *Plan) Fits(layout *change.Layout) bool { return layout.Recipe == p.fingerprint }
+func (p *Plan) Fits(layout *change.Layout) bool { return layout.TransformsHash == p.fingerprint }
 
 // NewBatch returns an empty batch for the source's rows and their stamps.
 func (p *Plan) NewBatch() *change.Batch {

@@ -32,9 +32,9 @@ func cure(layout *change.Layout, f *change.Field) string {
 		return "declare a key in table-names-config whose columns are never NULL"
 	}
 	switch {
-	case f.Given != nil:
-		return f.Given.Cure()
-	case layout.Frame != nil && !f.Nullable && layout.Plain().Field(f.ID).Nullable:
+	case f.UserType != nil:
+		return f.UserType.Cure()
+	case layout.Custom != nil && !f.Nullable && layout.Plain().Field(f.ID).Nullable:
 		return "sort and partition the table in sink.tables by columns that are never NULL"
 	}
 	return "its change of type was filtered out: allow modify.column in schema-changes and run tailrace resync for the table"
@@ -67,7 +67,7 @@ func convert(from *change.Type, f *change.Field, v change.Vector, rows int) (cha
 	case !v.Nullable:
 		v.Nullable, v.Nulls = true, make([]byte, rows)
 	}
-	if sameRepresentation(from, &f.Type) && (f.Given == nil || from.Equal(&f.Type) || f.Type.Size == 0 && f.Type.Labels == nil) {
+	if sameRepresentation(from, &f.Type) && (f.UserType == nil || from.Equal(&f.Type) || f.Type.Size == 0 && f.Type.Labels == nil) {
 		return v, nil
 	}
 	out := change.NewVector(&f.Type, f.Nullable)
@@ -79,14 +79,14 @@ func convert(from *change.Type, f *change.Field, v change.Vector, rows int) (cha
 		}
 		start := len(out.Data)
 		exists := true
-		if f.Given == nil {
+		if f.UserType == nil {
 			text = from.AppendText(text[:0], v.Value(row))
 		} else {
 			text, exists = appendFor(text[:0], from, v.Value(row), f)
 		}
 		var fits bool
 		out.Data, fits = f.Type.Parse(out.Data, text)
-		if !exists || !fits || rounded(from, v.Value(row), &f.Type, out.Data[start:]) || f.Given != nil && !keeps(from, &f.Type, text, out.Data[start:]) {
+		if !exists || !fits || rounded(from, v.Value(row), &f.Type, out.Data[start:]) || f.UserType != nil && !keeps(from, &f.Type, text, out.Data[start:]) {
 			return v, fmt.Errorf("the value %.80q doesn't fit the copy's %s", from.AppendText(nil, v.Value(row)), typeName(f))
 		}
 		out.EndValue()
@@ -95,8 +95,8 @@ func convert(from *change.Type, f *change.Field, v change.Vector, rows int) (cha
 }
 
 func typeName(f *change.Field) string {
-	if f.Given != nil {
-		return f.Given.Type
+	if f.UserType != nil {
+		return f.UserType.Type
 	}
 	return f.Type.Kind.String()
 }

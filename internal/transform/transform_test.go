@@ -15,8 +15,8 @@ var (
 	bigint  = change.Type{Kind: change.Int, Size: 8}
 )
 
-func shaperWithout(excluded ...change.Clause) *Shaper {
-	return &Shaper{
+func shaperWithout(excluded ...change.Clause) *LayoutRules {
+	return &LayoutRules{
 		Allows:      func(c change.Clause) bool { return !slices.Contains(excluded, c) },
 		Fill:        func(_ change.TableName, column string) (string, bool) { return "300", column == "filled" },
 		AsText:      func(change.TableName, string) bool { return false },
@@ -42,7 +42,7 @@ func spell(layout *change.Layout) string {
 	return strings.Join(fields, " ")
 }
 
-func follow(t *testing.T, s *Shaper, before *change.Schema, c *change.SchemaChange) (*change.Layout, string, error) {
+func follow(t *testing.T, s *LayoutRules, before *change.Schema, c *change.SchemaChange) (*change.Layout, string, error) {
 	layout, err := s.Fit(change.TableName{}, before, nil)
 	if err != nil {
 		t.Fatal(err)

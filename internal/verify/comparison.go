@@ -81,7 +81,7 @@ func (c *comparison) pass(suspect func(identity string, surplus int64) error) er
 func (c *comparison) report(d Difference, rows int64) (reported bool) {
 	// Without a key, an update that was left out shows as a missing row and an extra one.
 	stale := c.plan.Omits(change.Update) && (d.Kind == Differing || len(c.form.key) == 0)
-	if stale || d.Kind == Extra && (c.table.Precious || c.plan.Omits(change.Delete)) || d.Kind == Missing && c.plan.Omits(change.Insert) {
+	if stale || d.Kind == Extra && (c.table.HasRowsMissingAtSource || c.plan.Omits(change.Delete)) || d.Kind == Missing && c.plan.Omits(change.Insert) {
 		return false
 	}
 	c.result.add(d, rows)

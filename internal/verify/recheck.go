@@ -15,30 +15,30 @@ const (
 	maxRounds          = 6
 )
 
-// A sighting is what one side had under a key: a hash per column, or nil for no row.
-type sighting struct {
+// A rowState is what one side had under a key: a hash per column, or nil for no row.
+type rowState struct {
 	columns []uint64
 	// twice means that it had more than one.
 	twice bool
 }
 
-func (s sighting) equal(o sighting) bool {
+func (s rowState) equal(o rowState) bool {
 	return s.twice == o.twice && slices.Equal(s.columns, o.columns)
 }
 
 type suspect struct {
 	identity string
 	// source and copy are from the last round, if the row stood still through it.
-	source, copy sighting
+	source, copy rowState
 	stood        bool
 }
 
 func (c *comparison) compareKeyed() error {
 	var suspects []*suspect
-	const sightingsPerSuspect = 5
+	const statesPerSuspect = 5
 	bytes := 0
 	err := c.pass(func(identity string, _ int64) (err error) {
-		bytes += 2*len(identity) + sightingsPerSuspect*8*len(c.form.compared)
+		bytes += 2*len(identity) + statesPerSuspect*8*len(c.form.compared)
 		if suspects = append(suspects, &suspect{identity: identity}); len(suspects) == suspectsPerRecheck || bytes > suspectBytes {
 			err, suspects, bytes = c.recheck(suspects), nil, 0
 		}
@@ -55,7 +55,7 @@ func (c *comparison) compareKeyed() error {
 // the copy disagreed, in two rounds running.
 func (c *comparison) recheck(suspects []*suspect) error {
 	for round := 0; round < maxRounds && len(suspects) > 0; round++ {
-		var before, copied, after map[string]sighting
+		var before, copied, after map[string]rowState
 		var caughtUp bool
 		look := func() (err error) {
 			if before, err = c.lookUp(suspects, c.readSource); err != nil {
@@ -118,16 +118,16 @@ func (c *comparison) confirm(s *suspect) {
 }
 
 // lookUp returns what one side has under the suspects' keys.
-func (c *comparison) lookUp(suspects []*suspect, read func([]change.RowKey, func(*row) error) error) (map[string]sighting, error) {
-	seen := map[string]sighting{}
+func (c *comparison) lookUp(suspects []*suspect, read func([]change.RowKey, func(*row) error) error) (map[string]rowState, error) {
+	seen := map[string]rowState{}
 	for some := range slices.Chunk(suspects, keysPerRead) {
-		keys, found := make([]change.RowKey, len(some)), map[string]sighting{}
+		keys, found := make([]change.RowKey, len(some)), map[string]rowState{}
 		for i, s := range some {
 			keys[i] = keyOf(s.identity)
 		}
 		if err := read(keys, func(r *row) error {
 			_, twice := found[string(r.identity)]
-			found[string(r.identity)] = sighting{slices.Clone(r.hashes), twice}
+			found[string(r.identity)] = rowState{slices.Clone(r.hashes), twice}
 			return nil
 		}); err != nil {
 			return nil, err

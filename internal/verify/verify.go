@@ -28,20 +28,20 @@ type Options struct {
 	Only []string
 	// Repair asks the job to mend what differs, and if it runs, checks that it has.
 	Repair bool
-	// Patience bounds each wait for the job.
-	Patience time.Duration
+	// MaxWait bounds each wait for the job.
+	MaxWait time.Duration
 }
 
 type verifier struct {
 	Options
-	ctx      context.Context
-	job      *job.Job
-	recipe   transform.Recipe
-	designer *transform.Designer
-	log      *slog.Logger
-	source   change.Source
-	sink     change.Readable
-	saved    *engine.Checkpoint
+	ctx     context.Context
+	job     *job.Job
+	chain   transform.Chain
+	layouts *transform.LayoutBuilder
+	log     *slog.Logger
+	source  change.Source
+	sink    change.Readable
+	saved   *engine.Checkpoint
 	// behind means that the job was found stopped, short of the source's position.
 	behind bool
 }
@@ -64,7 +64,7 @@ func Run(ctx context.Context, config engine.Config, options Options) (*Result, e
 }
 
 func (r *Result) addShard(ctx context.Context, config engine.Config, options Options, only []change.TableName) error {
-	v := &verifier{Options: options, ctx: ctx, job: config.Job, recipe: config.Recipe, log: config.Log}
+	v := &verifier{Options: options, ctx: ctx, job: config.Job, chain: config.Chain, log: config.Log}
 	sink, err := config.OpenSink(ctx)
 	if err != nil {
 		return &engine.RefusedError{Err: err}
@@ -78,7 +78,7 @@ func (r *Result) addShard(ctx context.Context, config engine.Config, options Opt
 		return &engine.RefusedError{Err: err}
 	}
 	defer v.source.Close()
-	v.designer = engine.Designer(v.job, v.recipe, v.source)
+	v.layouts = engine.LayoutBuilder(v.job, v.chain, v.source)
 	names, err := v.tables(only)
 	if err != nil {
 		return &engine.RefusedError{Err: err}
@@ -130,8 +130,8 @@ func (v *verifier) verify(name change.TableName) (*Table, error) {
 			return v.notLive(name, t)
 		}
 		v.log.Debug("comparing", "table", name.String())
-		plan, err := v.recipe.Plan(name, t.Schema, t.Layout)
-		switch outdated := v.designer.Unmirrored(plan, t.Layout.Plain()); {
+		plan, err := v.chain.Plan(name, t.Schema, t.Layout)
+		switch outdated := v.layouts.Unmirrored(plan, t.Layout.Plain()); {
 		case err != nil || !plan.Fits(t.Layout):
 			return &Table{Name: name.String(), State: Unverified, Reason: "its copy was made with other transforms; run the job with these first"}, nil
 		case outdated != "":
@@ -216,7 +216,7 @@ func (v *verifier) catchUp() (caughtUp bool, err error) {
 
 // await reloads the checkpoint until a condition holds. It gives up, without an error, if no process runs the job.
 func (v *verifier) await(what string, holds func() (bool, error)) (held bool, err error) {
-	deadline := time.Now().Add(v.Patience)
+	deadline := time.Now().Add(v.MaxWait)
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		running, err := v.source.Locked(v.ctx, engine.LockName(v.job, v.sink))
 		if err != nil {
@@ -229,7 +229,7 @@ func (v *verifier) await(what string, holds func() (bool, error)) (held bool, er
 			return held, err
 		}
 		if time.Now().After(deadline) {
-			return false, fmt.Errorf("the job didn't %s within %s; see tailrace status, or allow more with --wait", what, v.Patience)
+			return false, fmt.Errorf("the job didn't %s within %s; see tailrace status, or allow more with --wait", what, v.MaxWait)
 		}
 		select {
 		case <-v.ctx.Done():

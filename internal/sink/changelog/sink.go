@@ -2,7 +2,7 @@
 // steps into events, and keeps track of each table's stream of them.
 //
 // Invariant: whoever replays a stream, and empties the table at each truncation,
-// holds the copy. On an atomic medium no event is repeated.
+// holds the copy. On an atomic transport no event is repeated.
 package changelog
 
 import (
@@ -24,7 +24,7 @@ type Config struct {
 	Events events.Options
 	// Topic names a table's topic, or gives "" for Debezium's name.
 	Topic func(change.TableName) string
-	// Routing changes whenever the medium would put a key in another partition.
+	// Routing changes whenever the transport would put a key in another partition.
 	Routing string
 	// ExactlyOnce has a table start anew where its earlier events would no longer read as its later ones.
 	ExactlyOnce bool
@@ -35,7 +35,7 @@ type Config struct {
 
 // A Sink implements change.Changelog.
 type Sink struct {
-	Medium
+	Transport
 	config Config
 	format events.Format
 
@@ -53,9 +53,9 @@ type Sink struct {
 	transaction
 }
 
-// New returns a sink that takes over the medium.
-func New(medium Medium, config Config) *Sink {
-	s := &Sink{Medium: medium, config: config, format: events.New(config.Events), unsaved: map[string]bool{}, encoders: map[string]*encoder{}}
+// New returns a sink that takes over the transport.
+func New(transport Transport, config Config) *Sink {
+	s := &Sink{Transport: transport, config: config, format: events.New(config.Events), unsaved: map[string]bool{}, encoders: map[string]*encoder{}}
 	s.life, s.cancel = context.WithCancel(context.Background())
 	return s
 }
@@ -78,7 +78,7 @@ func (s *Sink) spelling() string {
 }
 
 // Atomic implements change.Changelog.
-func (s *Sink) Atomic() bool { return s.Traits().Atomic }
+func (s *Sink) Atomic() bool { return s.Guarantees().Atomic }
 
 // Server implements change.Sink.
 func (s *Sink) Server() string { return "" }
@@ -95,8 +95,8 @@ func (s *Sink) Fold(name change.TableName) change.TableName {
 }
 
 // Inspect implements change.Sink. A topic with records is dealt with when a stream starts in it.
-func (s *Sink) Inspect(context.Context, change.TableName, *change.Layout) (change.Occupant, error) {
-	return change.Occupant{}, nil
+func (s *Sink) Inspect(context.Context, change.TableName, *change.Layout) (change.ExistingTable, error) {
+	return change.ExistingTable{}, nil
 }
 
 // CanAlter implements change.Sink.
@@ -105,9 +105,9 @@ func (s *Sink) CanAlter(before, after *change.Layout) bool {
 	return keys && (values || !s.config.ExactlyOnce || !s.Atomic())
 }
 
-// UnfitKey implements change.Sink.
-func (s *Sink) UnfitKey(layout *change.Layout, b *change.Batch) int {
-	return s.format.UnfitKey(layout, b)
+// LossyKey implements change.Sink.
+func (s *Sink) LossyKey(layout *change.Layout, b *change.Batch) int {
+	return s.format.LossyKey(layout, b)
 }
 
 // HighestVersion implements change.Sink.
@@ -129,12 +129,12 @@ func entryOf(name change.TableName) string {
 
 // Load implements change.Sink.
 func (s *Sink) Load(ctx context.Context) (change.Entries, error) {
-	return s.takeStreams(s.Medium.Load(ctx))
+	return s.takeStreams(s.Transport.Load(ctx))
 }
 
 // Claim implements change.Sink.
 func (s *Sink) Claim(ctx context.Context) (change.Entries, error) {
-	return s.takeStreams(s.Medium.Claim(ctx))
+	return s.takeStreams(s.Transport.Claim(ctx))
 }
 
 func (s *Sink) takeStreams(entries change.Entries, err error) (change.Entries, error) {
@@ -193,13 +193,13 @@ func (s *Sink) Check(ctx context.Context, copies []*change.Copy) ([]change.Findi
 		}
 	}
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	more, err := s.Medium.Check(ctx, names)
+	more, err := s.Transport.Check(ctx, names)
 	if findings = append(findings, more...); err != nil || slices.ContainsFunc(more, func(f change.Finding) bool { return f.Fatal }) {
 		return findings, err
 	}
 	topics, err := s.Topics(ctx, names)
 	for _, name := range slices.Sorted(maps.Keys(topics)) {
-		if refusal := s.vet(name, topics[name]); refusal != nil {
+		if refusal := s.checkOwnership(name, topics[name]); refusal != nil {
 			findings = append(findings, change.Finding{Fatal: true, Text: refusal.Error()})
 		}
 	}
@@ -218,5 +218,5 @@ func (s *Sink) Close() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.endTransaction()
-	s.Medium.Close()
+	s.Transport.Close()
 }

@@ -72,7 +72,7 @@ func (s *Sink) start(ctx context.Context, stream *Stream, step *change.Step) (tr
 	name := s.topicOf(step.Copy.Name)
 	topic, err := s.Create(ctx, name, 0)
 	if err == nil {
-		err = s.vet(name, topic)
+		err = s.checkOwnership(name, topic)
 	}
 	truncates = stream.CopyID != "" && stream.Topic == name || topic.HasRecords && s.config.Replace
 	*stream = Stream{Name: step.Copy.Name, Topic: name, TopicID: topic.ID, Spelling: s.spelling(), Partitions: topic.Partitions,
@@ -80,8 +80,8 @@ func (s *Sink) start(ctx context.Context, stream *Stream, step *change.Step) (tr
 	return truncates, err
 }
 
-// vet refuses a topic with records of someone else's.
-func (s *Sink) vet(name string, topic Topic) error {
+// checkOwnership refuses a topic with records of someone else's.
+func (s *Sink) checkOwnership(name string, topic Topic) error {
 	if !topic.HasRecords || s.config.Append || s.config.Replace {
 		return nil
 	}

@@ -18,7 +18,7 @@ import (
 
 // A transaction is the records that await their Commit.
 //
-// One that would outlast the medium's patience is committed early, with the
+// One that would outlast the transport's limit is committed early, with the
 // version that each stream has got to in the place of a checkpoint. A replay
 // gives changes their old versions, so it leaves those out.
 type transaction struct {
@@ -39,15 +39,15 @@ type encoder struct {
 func (s *Sink) fail(err error) { s.failure = cmp.Or(s.failure, err) }
 
 func (s *Sink) beginTransaction() {
-	patience := s.Traits().Patience
-	if s.timer != nil || patience == 0 {
+	limit := s.Guarantees().CommitWithin
+	if s.timer != nil || limit == 0 {
 		return
 	}
-	s.timer = time.AfterFunc(patience, func() {
+	s.timer = time.AfterFunc(limit, func() {
 		s.overdue.Store(true)
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
-		ctx, cancel := context.WithTimeout(s.life, max(time.Minute, 3*patience))
+		ctx, cancel := context.WithTimeout(s.life, max(time.Minute, 3*limit))
 		defer cancel()
 		s.commitIfOverdue(ctx)
 	})
@@ -131,7 +131,7 @@ func (s *Sink) open(ctx context.Context, w change.Write, rank int) (*cursor, err
 	if c.encoder == nil || c.encoder.copy != w.Copy {
 		format, err := s.format.Table(w.Copy)
 		if err != nil {
-			return nil, sink.Blame(w.Copy, err)
+			return nil, sink.CopyError(w.Copy, err)
 		}
 		c.encoder = &encoder{Encoder: format, copy: w.Copy}
 		s.encoders[entry] = c.encoder
@@ -153,7 +153,7 @@ func (s *Sink) appendRow(ctx context.Context, c *cursor) {
 	}
 	s.beginTransaction()
 	if err := c.encoder.Encode(c.Batch, c.row, c.emit); err != nil {
-		s.fail(sink.Blame(c.Copy, fmt.Errorf("the row %s: %w", keyOf(c.Write, c.row), err)))
+		s.fail(sink.CopyError(c.Copy, fmt.Errorf("the row %s: %w", keyOf(c.Write, c.row), err)))
 	}
 	if op == change.Read {
 		s.indivisible = true
@@ -163,7 +163,7 @@ func (s *Sink) appendRow(ctx context.Context, c *cursor) {
 	s.commitIfOverdue(ctx)
 }
 
-// ErrRefused marks the error of a Medium that takes no such record, whatever else it takes.
+// ErrRefused marks the error of a Transport that takes no such record, whatever else it takes.
 var ErrRefused = errors.New("its record is refused")
 
 // keyOf spells a row's key for a message.
@@ -199,5 +199,5 @@ func (s *Sink) commit(ctx context.Context, changed change.Entries) (err error) {
 		}
 	}
 	clear(s.unsaved)
-	return s.Medium.Commit(ctx, entries)
+	return s.Transport.Commit(ctx, entries)
 }

@@ -78,7 +78,7 @@ func needsRebuild(before, after shape) bool {
 
 // altersInPlace reports whether ALTER can make a change to a framed table, whose definition a rebuild would lose.
 func altersInPlace(before, after shape) bool {
-	return after.Frame != nil && !needsRebuild(before, after) && !slices.ContainsFunc(after.Fields, func(f change.Field) bool {
+	return after.Custom != nil && !needsRebuild(before, after) && !slices.ContainsFunc(after.Fields, func(f change.Field) bool {
 		return before.Field(f.ID) == nil && f.Initial != nil && !f.Initial.Null && holdsBytes(&f) && after.encoding != ""
 	})
 }
@@ -156,7 +156,7 @@ func (t tables) columnClauses(before, after shape) (clauses []string) {
 			clauses = append(clauses, "ADD"+definition+place)
 		case old == nil:
 			clauses = append(clauses, "ADD"+definition+" DEFAULT "+t.pool.calendar.literal(f)+place)
-		case reordered && (after.Frame == nil || after.Frame.Engine == ""):
+		case reordered && (after.Custom == nil || after.Custom.Engine == ""):
 			clauses = append(clauses, "MODIFY"+definition+place)
 		case typeOf(old) != typeOf(f):
 			clauses = append(clauses, "MODIFY"+definition)

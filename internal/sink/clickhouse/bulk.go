@@ -177,7 +177,7 @@ func (s *Sink) awaitEnded(ctx context.Context) (err error) {
 		<-b.done
 		stop()
 		b.cancel()
-		err = cmp.Or(err, sink.Blame(b.copy, b.err))
+		err = cmp.Or(err, sink.CopyError(b.copy, b.err))
 	}
 	s.ended = nil
 	return err

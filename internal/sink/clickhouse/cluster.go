@@ -66,9 +66,9 @@ func (c cluster) exchange(a, b change.TableName) string {
 	return "EXCHANGE TABLES " + quoteTable(a) + " AND " + quoteTable(b) + c.on()
 }
 
-// vetCluster refuses shards, since a row's versions must all meet in one table.
+// checkCluster refuses shards, since a row's versions must all meet in one table.
 // It also refuses to mix a replicated checkpoint with tables that are not, or the other way round.
-func (s *Sink) vetCluster(ctx context.Context) error {
+func (s *Sink) checkCluster(ctx context.Context) error {
 	if s.cluster != "" {
 		shards, err := s.query(ctx, 1, "SELECT DISTINCT toString(shard_num) FROM system.clusters WHERE cluster = "+quoteText(string(s.cluster)))
 		if err != nil {

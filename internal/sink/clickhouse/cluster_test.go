@@ -69,9 +69,9 @@ func TestEveryStatementForAClusterNamesIt(t *testing.T) {
 		{Action: change.Alter, Copy: *copyOf("a", "t", "key", "v"), Other: copyOf("a", "t", "id", "v")},
 		{Action: change.Truncate, Copy: *copyOf("a", "t", "key", "v")},
 		{Action: change.Create, Copy: *copyOf("b", "_tailrace_shadow", "key", "v"), Other: copyOf("a", "t", "key", "v")},
-		{Action: change.Place, Copy: *copyOf("b", "t", "key", "v"), Other: copyOf("b", "_tailrace_shadow")},
+		{Action: change.Move, Copy: *copyOf("b", "t", "key", "v"), Other: copyOf("b", "_tailrace_shadow")},
 		{Action: change.Drop, Copy: *copyOf("a", "_tailrace_shadow")},
-		{Action: change.Place, Copy: *copyOf("b", "renamed", "key", "v"), Other: copyOf("b", "t")},
+		{Action: change.Move, Copy: *copyOf("b", "renamed", "key", "v"), Other: copyOf("b", "t")},
 	} {
 		step.ID = uint64(i + 1)
 		if err := s.Apply(t.Context(), &step); err != nil {

@@ -67,10 +67,10 @@ func (k calendar) holds(t *change.Type, value []byte) (exact bool) {
 // timestamp64 keeps the zero timestamp as the epoch, which no other one is.
 func timestamp64(micros uint64) (int64, bool) { return int64(micros), micros != 0 }
 
-// UnfitKey implements change.Sink.
-func (s *Sink) UnfitKey(layout *change.Layout, b *change.Batch) int {
+// LossyKey implements change.Sink.
+func (s *Sink) LossyKey(layout *change.Layout, b *change.Batch) int {
 	for _, at := range layout.KeyPositions() {
-		if f := &layout.Fields[at]; f.Given != nil || !layout.Plain().InKey(f.ID) { // no new copy would change its type
+		if f := &layout.Fields[at]; f.UserType != nil || !layout.Plain().InKey(f.ID) { // no new copy would change its type
 			continue
 		}
 		t := &layout.Fields[at].Type

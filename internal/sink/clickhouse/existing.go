@@ -87,62 +87,62 @@ func (e *existing) typeOf(name string) string {
 }
 
 // Fit implements change.Host.
-func (s *Sink) Fit(ctx context.Context, name change.TableName, plain *change.Layout, terms change.Terms) (change.Fitting, error) {
+func (s *Sink) Fit(ctx context.Context, name change.TableName, plain *change.Layout, options change.FitOptions) (change.FitResult, error) {
 	e, err := s.describe(ctx, name)
 	if err != nil {
-		return change.Fitting{}, err
+		return change.FitResult{}, err
 	}
 	if s.cluster != "" && !strings.HasPrefix(e.engine, "Replicated") {
-		return sink.Misfit("it is not replicated, as sink.cluster needs; rebuild it"), nil
+		return sink.Mismatch("it is not replicated, as sink.cluster needs; rebuild it"), nil
 	}
 	if stamp := sink.ParseStamp(e.comment).CopyID; stamp != "" && !(&change.Copy{ID: stamp}).Adopted() { // a job made it
-		terms.Encoding = cmp.Or(terms.Encoding, "raw")
+		options.Encoding = cmp.Or(options.Encoding, "raw")
 	}
-	fitting := e.fit(plain, terms)
-	if fitting.Layout == nil || e.family != replacing {
-		return fitting, nil
+	fit := e.fit(plain, options)
+	if fit.Layout == nil || e.family != replacing {
+		return fit, nil
 	}
-	fitting.Sweeps = !plain.Keyless()
-	switch fitting.Outrank, err = s.HighestVersion(ctx, &change.Copy{Name: name, Layout: fitting.Layout}); {
-	case fitting.Outrank > maxForeignVersion:
-		return sink.Misfit("it holds the version %d, which no later row could outrank; rebuild it", fitting.Outrank), err
-	case terms.Foreign:
-		fitting.Outrank = max(fitting.Outrank, takeoverVersion)
+	fit.CanDeleteStale = !plain.Keyless()
+	switch fit.Outrank, err = s.HighestVersion(ctx, &change.Copy{Name: name, Layout: fit.Layout}); {
+	case fit.Outrank > maxForeignVersion:
+		return sink.Mismatch("it holds the version %d, which no later row could outrank; rebuild it", fit.Outrank), err
+	case options.Foreign:
+		fit.Outrank = max(fit.Outrank, takeoverVersion)
 	}
-	return fitting, err
+	return fit, err
 }
 
-func (e *existing) fit(plain *change.Layout, terms change.Terms) change.Fitting {
+func (e *existing) fit(plain *change.Layout, options change.FitOptions) change.FitResult {
 	columns := make([]sink.Column, len(e.columns))
 	for i, c := range e.columns {
 		columns[i] = sink.Column{Name: c[0], Computed: c[4] == "MATERIALIZED" || c[4] == "ALIAS"}
 		columns[i].Type, columns[i].Nullable = withoutNullable(c[1])
 	}
-	fitting := sink.Match(plain, columns, terms.Zone, func(f *change.Field, _ int) string { return hold(f, e.tz) })
-	layout := fitting.Layout
+	fit := sink.Match(plain, columns, options.Zone, func(f *change.Field, _ int) string { return hold(f, e.tz) })
+	layout := fit.Layout
 	if layout == nil {
-		return fitting
+		return fit
 	}
-	frame := layout.Frame
-	frame.Engine, frame.Comment = e.family, sink.WithoutStamp(e.comment)
-	if terms.Encoding != "raw" {
-		frame.Encoding = terms.Encoding
+	custom := layout.Custom
+	custom.Engine, custom.Comment = e.family, sink.WithoutStamp(e.comment)
+	if options.Encoding != "raw" {
+		custom.Encoding = options.Encoding
 	}
-	if at := slices.IndexFunc(layout.Fields, func(f change.Field) bool { return holdsBytes(&f) }); at >= 0 && terms.Foreign && terms.Encoding == "" {
-		return sink.Misfit("nothing tells how its column %s spells bytes; set sink.binary-encoding to raw, hex (Altinity's default) or base64", layout.Fields[at].Name)
+	if at := slices.IndexFunc(layout.Fields, func(f change.Field) bool { return holdsBytes(&f) }); at >= 0 && options.Foreign && options.Encoding == "" {
+		return sink.Mismatch("nothing tells how its column %s spells bytes; set sink.binary-encoding to raw, hex (Altinity's default) or base64", layout.Fields[at].Name)
 	}
-	if problem := cmp.Or(e.readEngine(layout, terms), e.readKeys(layout)); problem != "" {
-		return change.Fitting{Misfit: problem}
+	if problem := cmp.Or(e.readEngine(layout, options), e.readKeys(layout)); problem != "" {
+		return change.FitResult{Mismatch: problem}
 	}
 	if e.family != replacing {
-		fitting.Warning = "the target's engine is " + e.family + ", so a replay after a crash can double its rows"
+		fit.Warning = "the target's engine is " + e.family + ", so a replay after a crash can double its rows"
 	}
-	return fitting
+	return fit
 }
 
 // readEngine finds the columns that the engine goes by, or says why it can't hold the layout.
-func (e *existing) readEngine(layout *change.Layout, terms change.Terms) (problem string) {
-	frame, arguments := layout.Frame, append(slices.Clone(e.arguments), "", "")
+func (e *existing) readEngine(layout *change.Layout, options change.FitOptions) (problem string) {
+	custom, arguments := layout.Custom, append(slices.Clone(e.arguments), "", "")
 	spare := func(kind, name string) string {
 		if e.typeOf(name) != kind || layout.Find(name) >= 0 {
 			return ""
@@ -159,21 +159,21 @@ func (e *existing) readEngine(layout *change.Layout, terms change.Terms) (proble
 		return "its engine " + e.family + " can't take updates and deletes" + cure + ", or write every change to a MergeTree with RowKindExtractor"
 	case e.sorting == "":
 		return "it is ordered by tuple(), so merges leave one of its rows; rebuild it"
-	case layout.Keyless() && (terms.Foreign || shapeOf(layout.Plain()).misfit(e.engine, e.columns) != ""):
+	case layout.Keyless() && (options.Foreign || shapeOf(layout.Plain()).mismatch(e.engine, e.columns) != ""):
 		return "its engine would merge rows, as they have no key; declare one in table-names-config"
 	case e.family == replacing:
-		frame.Version, frame.Deleted = spare("UInt64", arguments[0]), spare("UInt8", arguments[1])
+		custom.Version, custom.Deleted = spare("UInt64", arguments[0]), spare("UInt8", arguments[1])
 		if arguments[1] == "" { // before ClickHouse 23.2, readers filtered deleted rows themselves
-			frame.Sign = spare("Int8", "_sign")
+			custom.Sign = spare("Int8", "_sign")
 		}
-		if frame.Version == "" || frame.Deleted+frame.Sign == "" {
+		if custom.Version == "" || custom.Deleted+custom.Sign == "" {
 			return "its engine lacks a version or a delete column of its own, so it can't take updates and deletes" + cure
 		}
-	case terms.ExactlyOnce:
+	case options.ExactlyOnce:
 		return "its engine " + e.family + " adds rows up, so a replay after a crash can double them; set source.exactly_once = false to accept that"
 	default:
-		frame.Sign, frame.Version = spare("Int8", arguments[0]), spare("UInt64", arguments[1])
-		if frame.Sign == "" || e.family == versioned && frame.Version == "" && layout.Find(arguments[1]) < 0 {
+		custom.Sign, custom.Version = spare("Int8", arguments[0]), spare("UInt64", arguments[1])
+		if custom.Sign == "" || e.family == versioned && custom.Version == "" && layout.Find(arguments[1]) < 0 {
 			return "its engine needs a sign column that is not the source's, and any version column must be the source's or a UInt64; correct them"
 		}
 	}
@@ -196,7 +196,7 @@ func (e *existing) readKeys(layout *change.Layout) (problem string) {
 		}
 	}
 	for _, c := range e.columns {
-		if c[2] != "1" && c[3] != "1" || e.family == versioned && c[0] == layout.Frame.Version {
+		if c[2] != "1" && c[3] != "1" || e.family == versioned && c[0] == layout.Custom.Version {
 			continue
 		}
 		at := slices.IndexFunc(layout.Fields, func(f change.Field) bool { return f.Name == c[0] })
@@ -220,7 +220,7 @@ func extendKey(layout *change.Layout, f *change.Field) bool {
 
 // Tailor implements change.Tailor.
 func (s *Sink) Tailor(ctx context.Context, plain *change.Layout, options change.TableOptions) (*change.Layout, error) {
-	layout := plain.Framed()
+	layout := plain.Customized()
 	for name, text := range options.Types {
 		at := layout.Find(name)
 		if at < 0 {
@@ -232,11 +232,11 @@ func (s *Sink) Tailor(ctx context.Context, plain *change.Layout, options change.
 		}
 		f := &layout.Fields[at]
 		declared, nullable := withoutNullable(spelt[0][0])
-		f.Given, f.Boolean, f.Nullable = &change.Given{Type: declared, Declared: true}, false, nullable && !layout.InKey(f.ID)
+		f.UserType, f.Boolean, f.Nullable = &change.UserType{Type: declared, Declared: true}, false, nullable && !layout.InKey(f.ID)
 		if problem := hold(f, spelt[0][1]); problem != "" {
 			return nil, fmt.Errorf("column-types in sink.tables gives %s the type %s, which %s; choose another", name, text, problem)
 		}
-		f.Given.Mirrors = false // the option holds whatever becomes of the source's column
+		f.UserType.Mirrors = false // the option holds whatever becomes of the source's column
 	}
 	placing := slices.Clone(options.OrderBy)
 	terms := append(term.FindAllString(options.PartitionBy, -1), "")
@@ -250,11 +250,11 @@ func (s *Sink) Tailor(ctx context.Context, plain *change.Layout, options change.
 		if at < 0 || !extendKey(layout, &layout.Fields[at]) {
 			return nil, fmt.Errorf("sink.tables sorts or partitions it by %s, which is no column of the source; correct the entry", name)
 		}
-		if id := layout.Fields[at].ID; i < len(options.OrderBy) && !slices.Contains(layout.Frame.OrderBy, id) {
-			layout.Frame.OrderBy = append(layout.Frame.OrderBy, id)
+		if id := layout.Fields[at].ID; i < len(options.OrderBy) && !slices.Contains(layout.Custom.OrderBy, id) {
+			layout.Custom.OrderBy = append(layout.Custom.OrderBy, id)
 		}
 	}
-	layout.Frame.PartitionBy = options.PartitionBy
+	layout.Custom.PartitionBy = options.PartitionBy
 	return layout, nil
 }
 
@@ -266,8 +266,8 @@ func (t tables) Run(ctx context.Context, _ *change.Copy, statement string) error
 	return t.exec(ctx, statement)
 }
 
-// Sweep puts a tombstone on each row that is older than the backfill.
-func (t tables) Sweep(ctx context.Context, step *change.Step) error {
+// DeleteStale puts a tombstone on each row that is older than the backfill.
+func (t tables) DeleteStale(ctx context.Context, step *change.Step) error {
 	s := shapeOf(step.Copy.Layout)
 	names := quoteNames(s.written())
 	marker, gone := s.deleted, 1

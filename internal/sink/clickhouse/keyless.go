@@ -54,7 +54,7 @@ func hashRows(layout *change.Layout, b *change.Batch) proto.ColFixedStr16 {
 
 // CanAlter implements change.Sink. A keyless table's hashes must stay, if deletes look for them.
 func (s *Sink) CanAlter(before, after *change.Layout) bool {
-	if before.Frame != nil && !altersInPlace(shapeOf(before), shapeOf(after)) {
+	if before.Custom != nil && !altersInPlace(shapeOf(before), shapeOf(after)) {
 		return false
 	}
 	return !before.Keyless() || before.AppendOnly || !slices.ContainsFunc(before.Fields, func(f change.Field) bool {

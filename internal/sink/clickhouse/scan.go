@@ -114,7 +114,7 @@ func (s shape) appendRead(dst []byte, f *change.Field, text []byte) []byte {
 	if holdsBytes(f) {
 		return appendDecoded(dst, s.encoding, &f.Type, text)
 	} else if isZoned(f) {
-		zone = f.Given.Zone.Location()
+		zone = f.UserType.Zone.Location()
 	}
 	if kind != change.Date && kind != change.DateTime && kind != change.Timestamp {
 		return append(dst, text...)

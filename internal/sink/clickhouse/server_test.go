@@ -123,7 +123,7 @@ func TestTheServer(t *testing.T) {
 		s := claimed(t, server, "encoding", unedited)
 		good := largeWrite(t, s)
 		bad := change.Write{Copy: &change.Copy{ID: good.Copy.ID, Name: good.Copy.Name, Layout: good.Copy.Layout.Clone()}, Batch: good.Batch}
-		bad.Copy.Layout.Fields[1].Given, bad.Copy.Layout.Fields[1].Boolean = &change.Given{Type: "Bool"}, true
+		bad.Copy.Layout.Fields[1].UserType, bad.Copy.Layout.Fields[1].Boolean = &change.UserType{Type: "Bool"}, true
 		if err := s.Write(t.Context(), []change.Write{good, bad}); err == nil || change.IsTransient(err) || s.bulksBegun != 1 {
 			t.Errorf("%d bulks gave %v", s.bulksBegun, err)
 		}

@@ -33,7 +33,7 @@ func shapeOf(layout *change.Layout) shape {
 		return name
 	}
 	s := shape{Layout: layout, engine: replacing, version: free("_version"), deleted: free("_is_deleted"), rowHash: free("_row_hash"), rowID: free("_row_id")}
-	if f := layout.Frame; f != nil && f.Engine != "" {
+	if f := layout.Custom; f != nil && f.Engine != "" {
 		s.engine, s.encoding, s.version, s.deleted, s.sign = f.Engine, f.Encoding, f.Version, f.Deleted, f.Sign
 	}
 	return s
@@ -78,8 +78,8 @@ func (s shape) columns() (all []column) {
 
 // sortingKey ends in the source's key, which keeps rows distinct whatever leads it.
 func (s shape) sortingKey() (names []string) {
-	if s.Frame != nil {
-		for _, id := range s.Frame.OrderBy {
+	if s.Custom != nil {
+		for _, id := range s.Custom.OrderBy {
 			names = append(names, s.Field(id).Name)
 		}
 	}
@@ -105,8 +105,8 @@ func (s shape) definition(on cluster, floor uint64, comment string) string {
 		parts = append(parts, quoteName(c.name)+" "+c.kind)
 	}
 	partition := ""
-	if s.Frame != nil && s.Frame.PartitionBy != "" {
-		partition = " PARTITION BY (" + s.Frame.PartitionBy + ")"
+	if s.Custom != nil && s.Custom.PartitionBy != "" {
+		partition = " PARTITION BY (" + s.Custom.PartitionBy + ")"
 	}
 	return fmt.Sprintf("(%s, %s) ENGINE = %s%s ORDER BY (%s) SETTINGS %s COMMENT %s",
 		strings.Join(parts, ", "), s.floor(floor), on.engine(quoteNames([]string{s.version, s.deleted})), partition,
@@ -115,7 +115,7 @@ func (s shape) definition(on cluster, floor uint64, comment string) string {
 
 // misfit says why a table with this engine and these columns (name, type, in
 // the sorting key, in the partition key) can't hold the shape, or returns "".
-func (s shape) misfit(engine string, existing [][]string) string {
+func (s shape) mismatch(engine string, existing [][]string) string {
 	if want := fmt.Sprintf("ReplacingMergeTree(%s, %s)", s.version, s.deleted); !strings.HasPrefix(engine, want) {
 		return "its engine is not " + want
 	}
@@ -135,12 +135,12 @@ func (s shape) misfit(engine string, existing [][]string) string {
 
 // typeOf is a field's type in its table.
 func typeOf(f *change.Field) string {
-	if f.Given == nil && !f.Boolean {
+	if f.UserType == nil && !f.Boolean {
 		return sentTypeOf(f)
 	}
 	name, low := "Bool", false
-	if f.Given != nil {
-		name, low = unwrap(f.Given.Type, lowCardinality)
+	if f.UserType != nil {
+		name, low = unwrap(f.UserType.Type, lowCardinality)
 	}
 	if f.Nullable && f.Type.Kind != change.Embedding {
 		name = "Nullable(" + name + ")"

@@ -63,10 +63,10 @@ func Open(ctx context.Context, config Config) (*Sink, error) {
 	s.pool = newPool(&s.config)
 	err := s.inspectServer(ctx)
 	if err == nil {
-		err = s.vetDatabase(ctx, sink.Home(config.Database))
+		err = s.checkDatabase(ctx, sink.Home(config.Database))
 	}
 	if err == nil {
-		err = s.vetCluster(ctx)
+		err = s.checkCluster(ctx)
 	}
 	if err != nil {
 		s.Close()
@@ -75,8 +75,8 @@ func Open(ctx context.Context, config Config) (*Sink, error) {
 	return s, nil
 }
 
-// vetDatabase refuses a database in which tables can't be exchanged.
-func (s *Sink) vetDatabase(ctx context.Context, name string) error {
+// checkDatabase refuses a database in which tables can't be exchanged.
+func (s *Sink) checkDatabase(ctx context.Context, name string) error {
 	rows, err := s.query(ctx, 1, "SELECT engine FROM system.databases WHERE name = "+quoteText(name))
 	if err == nil && len(rows) == 1 && rows[0][0] != "Atomic" && rows[0][0] != "Shared" {
 		return fmt.Errorf("database %s in the sink has the engine %s, in which tables can't be swapped safely; "+
@@ -124,13 +124,13 @@ func (s *Sink) Stamps(ctx context.Context, databases []string) (map[change.Table
 }
 
 // Inspect implements change.Sink.
-func (s *Sink) Inspect(ctx context.Context, name change.TableName, layout *change.Layout) (o change.Occupant, err error) {
+func (s *Sink) Inspect(ctx context.Context, name change.TableName, layout *change.Layout) (o change.ExistingTable, err error) {
 	tables, err := s.query(ctx, 1, "SELECT comment FROM system.tables WHERE "+isTable("name", name))
 	if err != nil {
 		return o, err
 	}
 	if len(tables) == 0 {
-		return o, s.vetDatabase(ctx, name.Database)
+		return o, s.checkDatabase(ctx, name.Database)
 	}
 	o.Exists, o.Stamp = true, sink.ParseStamp(tables[0][0]).CopyID
 	rows, err := s.query(ctx, 1, "SELECT '' FROM "+quoteTable(name)+" LIMIT 1")
@@ -144,7 +144,7 @@ func (s *Sink) Inspect(ctx context.Context, name change.TableName, layout *chang
 	for _, c := range shapeOf(layout).columns() {
 		want, _ := unwrap(c.kind, lowCardinality)
 		if have, _ := unwrap(e.typeOf(c.name), lowCardinality); have != want {
-			o.Misfit = fmt.Sprintf("it has no column %s %s", c.name, c.kind)
+			o.Mismatch = fmt.Sprintf("it has no column %s %s", c.name, c.kind)
 		}
 	}
 	return o, nil

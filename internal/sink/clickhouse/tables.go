@@ -111,8 +111,8 @@ func (t tables) Truncate(ctx context.Context, step *change.Step) error {
 	return t.replace(ctx, step, t.cloneStatements(step, successorOf(&step.Copy), step.Copy.Name)...)
 }
 
-// Carry writes the matching rows again at the step's floor, which outranks all of the backfill.
-func (t tables) Carry(ctx context.Context, step *change.Step) error {
+// CarryOver writes the matching rows again at the step's floor, which outranks all of the backfill.
+func (t tables) CarryOver(ctx context.Context, step *change.Step) error {
 	next, old := shapeOf(step.Copy.Layout), shapeOf(step.Other.Layout)
 	var names, values, matches []string
 	carried := &change.Layout{Fields: next.CarriedFrom(old.Layout)}

@@ -27,7 +27,7 @@ func (s *Sink) Write(ctx context.Context, writes []change.Write) error {
 		group.Go(func() error {
 			for _, w := range ordered {
 				if err := write(writing, w); err != nil {
-					return sink.Blame(w.Copy, err)
+					return sink.CopyError(w.Copy, err)
 				}
 			}
 			return nil

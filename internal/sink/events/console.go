@@ -49,8 +49,8 @@ func (console) Truncation(step *change.Step) []byte {
 // Continues implements Format.
 func (console) Continues(_, _ *change.Layout) (keys, values bool) { return true, true }
 
-// UnfitKey implements Format.
-func (console) UnfitKey(*change.Layout, *change.Batch) int { return -1 }
+// LossyKey implements Format.
+func (console) LossyKey(*change.Layout, *change.Batch) int { return -1 }
 
 // Report implements Encoder. Every value is printed as it is.
 func (*rowFormat) Report(change.AdjustFunc) {}

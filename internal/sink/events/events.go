@@ -12,7 +12,7 @@ import (
 )
 
 // Options say how records are spelt.
-type Options change.Spelling
+type Options change.EventOptions
 
 // A Record is one event. Its bytes are good only until the next is made.
 type Record struct {
@@ -32,8 +32,8 @@ type Format interface {
 	SchemaChange(step *change.Step) (*Record, error)
 	// Continues reports whether rows keep their keys, and their values, from one layout to the next.
 	Continues(before, after *change.Layout) (keys, values bool)
-	// UnfitKey is change.Sink.UnfitKey.
-	UnfitKey(layout *change.Layout, b *change.Batch) int
+	// LossyKey is change.Sink.LossyKey.
+	LossyKey(layout *change.Layout, b *change.Batch) int
 }
 
 // An Encoder spells the rows of one copy.

@@ -122,8 +122,8 @@ func (s spelling) Continues(before, after *change.Layout) (keys, values bool) {
 		shared(before, after, alike)
 }
 
-// UnfitKey implements Format.
-func (s spelling) UnfitKey(layout *change.Layout, b *change.Batch) int {
+// LossyKey implements Format.
+func (s spelling) LossyKey(layout *change.Layout, b *change.Batch) int {
 	for _, at := range layout.KeyPositions() {
 		kind := layout.Fields[at].Type.Kind
 		if s(&layout.Fields[at]).merges {

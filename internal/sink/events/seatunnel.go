@@ -62,13 +62,13 @@ func closeFraction(text []byte) []byte {
 }
 
 // A frame is what a format puts around a row. The time follows, unless it is bare.
-type frame struct{ open, close string }
+type custom struct{ open, close string }
 
 type framer struct {
 	*object
 	// key is the record's, and route the row's own, which keeps its changes in order if there is none.
 	key, route     *object
-	added, removed frame
+	added, removed custom
 	record         Record
 }
 
@@ -78,12 +78,12 @@ func (s *seatunnel) Table(c *change.Copy) (Encoder, error) {
 	names := `"database":` + quote(c.Name.Database) + `,"table":` + quote(c.Name.Table)
 	switch s.Format {
 	case "canal_json":
-		f.added = frame{`{"data":[`, `],"type":"INSERT",` + names + `,"ts":`}
-		f.removed = frame{`{"data":[`, `],"type":"DELETE",` + names + `,"ts":`}
+		f.added = custom{`{"data":[`, `],"type":"INSERT",` + names + `,"ts":`}
+		f.removed = custom{`{"data":[`, `],"type":"DELETE",` + names + `,"ts":`}
 	case "debezium_json":
 		source := `,"source":{"schema":null,` + names + `},"ts_ms":`
-		f.added = frame{`{"before":null,"after":`, `,"op":"c"` + source}
-		f.removed = frame{`{"before":`, `,"after":null,"op":"d"` + source}
+		f.added = custom{`{"before":null,"after":`, `,"op":"c"` + source}
+		f.removed = custom{`{"before":`, `,"after":null,"op":"d"` + source}
 	}
 	var positions []int
 	for _, name := range s.KeyFields {
@@ -121,7 +121,7 @@ func (f *framer) Encode(b *change.Batch, row int, emit func(*Record) error) (err
 	return f.encode(b, row, f.added, emit)
 }
 
-func (f *framer) encode(b *change.Batch, row int, around frame, emit func(*Record) error) (err error) {
+func (f *framer) encode(b *change.Batch, row int, around custom, emit func(*Record) error) (err error) {
 	r := &f.record
 	if f.key != nil {
 		r.Key, err = f.key.append(r.Key[:0], b, row)

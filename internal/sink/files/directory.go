@@ -21,7 +21,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/sink/changelog"
 )
 
-// A Directory is a changelog.Medium of files whose names sort in the order of their lines.
+// A Directory is a changelog.Transport of files whose names sort in the order of their lines.
 type Directory struct {
 	lines
 	inbox
@@ -59,18 +59,18 @@ func (d *Directory) file(number uint64) string {
 	return filepath.Join(d.path, fmt.Sprintf("%012d%s", number, extension))
 }
 
-// Identity implements changelog.Medium.
+// Identity implements changelog.Transport.
 func (d *Directory) Identity() string { return "file:" + d.path }
 
-// Traits implements changelog.Medium.
-func (d *Directory) Traits() changelog.Traits { return changelog.Traits{Atomic: true} }
+// Guarantees implements changelog.Transport.
+func (d *Directory) Guarantees() changelog.Guarantees { return changelog.Guarantees{Atomic: true} }
 
-// Check implements changelog.Medium.
+// Check implements changelog.Transport.
 func (d *Directory) Check(context.Context, []string) ([]change.Finding, error) {
 	return checkWritable(d.journal.path), nil
 }
 
-// Load implements changelog.Medium. It refuses lines that the checkpoint doesn't account for.
+// Load implements changelog.Transport. It refuses lines that the checkpoint doesn't account for.
 func (d *Directory) Load(context.Context) (change.Entries, error) {
 	// Listed first, as a running writer commits a file before it shows.
 	files, err := os.ReadDir(d.path)
@@ -86,7 +86,7 @@ func (d *Directory) Load(context.Context) (change.Entries, error) {
 	return state.Entries, err
 }
 
-// Claim implements changelog.Medium.
+// Claim implements changelog.Transport.
 func (d *Directory) Claim(ctx context.Context) (change.Entries, error) {
 	err := d.journal.locked(ctx, func() error {
 		if err := d.journal.claim(); err != nil {
@@ -106,10 +106,10 @@ func (d *Directory) Claim(ctx context.Context) (change.Entries, error) {
 	return maps.Clone(d.journal.state.Entries), err
 }
 
-// Flush implements changelog.Medium. No line shows before its commit, so none need be written yet.
+// Flush implements changelog.Transport. No line shows before its commit, so none need be written yet.
 func (d *Directory) Flush(context.Context) error { return nil }
 
-// Commit implements changelog.Medium.
+// Commit implements changelog.Transport.
 func (d *Directory) Commit(ctx context.Context, changed change.Entries) error {
 	return d.journal.locked(ctx, func() error {
 		if err := d.journal.checkWriter(); err != nil {
@@ -175,7 +175,7 @@ func copyInto(target string, offset int64, source string) error {
 	return errors.Join(err, out.Sync(), out.Close())
 }
 
-// Close implements changelog.Medium.
+// Close implements changelog.Transport.
 func (d *Directory) Close() {
 	d.journal.close()
 	d.staging.discard()

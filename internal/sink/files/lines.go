@@ -13,7 +13,7 @@ type lines struct {
 	add func(line []byte) error
 }
 
-// Topics implements changelog.Medium.
+// Topics implements changelog.Transport.
 func (*lines) Topics(_ context.Context, names []string) (map[string]changelog.Topic, error) {
 	topics := map[string]changelog.Topic{}
 	for _, name := range names {
@@ -22,20 +22,20 @@ func (*lines) Topics(_ context.Context, names []string) (map[string]changelog.To
 	return topics, nil
 }
 
-// Create implements changelog.Medium.
+// Create implements changelog.Transport.
 func (*lines) Create(context.Context, string, int) (changelog.Topic, error) {
 	return changelog.Topic{Partitions: 1}, nil
 }
 
-// Append implements changelog.Medium.
+// Append implements changelog.Transport.
 func (l *lines) Append(_ context.Context, _ *changelog.Stream, r *events.Record) error {
 	return l.add(r.Value)
 }
 
-// Broadcast implements changelog.Medium.
+// Broadcast implements changelog.Transport.
 func (l *lines) Broadcast(_ context.Context, _ *changelog.Stream, value []byte) error {
 	return l.add(value)
 }
 
-// Checkpoints implements changelog.Medium. A directory or a pipe is one job's alone.
+// Checkpoints implements changelog.Transport. A directory or a pipe is one job's alone.
 func (lines) Checkpoints(context.Context) (map[string]change.Entries, error) { return nil, nil }

@@ -15,7 +15,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/sink/changelog"
 )
 
-// A Pipe is a changelog.Medium that prints each line before the checkpoint that
+// A Pipe is a changelog.Transport that prints each line before the checkpoint that
 // covers it, so a crash may repeat lines but skips none. It may be used again
 // after Close, as its checkpoint may be in memory.
 type Pipe struct {
@@ -48,7 +48,7 @@ func (p *Pipe) gather(line []byte) error {
 	return p.Flush(context.Background())
 }
 
-// Flush implements changelog.Medium.
+// Flush implements changelog.Transport.
 func (p *Pipe) Flush(context.Context) error {
 	text := p.pending
 	if p.pending = text[:0]; len(text) == 0 {
@@ -63,18 +63,18 @@ func (p *Pipe) Flush(context.Context) error {
 	return nil
 }
 
-// Identity implements changelog.Medium.
+// Identity implements changelog.Transport.
 func (p *Pipe) Identity() string { return p.identity }
 
-// Traits implements changelog.Medium.
-func (p *Pipe) Traits() changelog.Traits { return changelog.Traits{} }
+// Guarantees implements changelog.Transport.
+func (p *Pipe) Guarantees() changelog.Guarantees { return changelog.Guarantees{} }
 
-// Check implements changelog.Medium.
+// Check implements changelog.Transport.
 func (p *Pipe) Check(context.Context, []string) ([]change.Finding, error) {
 	return checkWritable(p.journal.path), nil
 }
 
-// Load implements changelog.Medium.
+// Load implements changelog.Transport.
 func (p *Pipe) Load(context.Context) (change.Entries, error) {
 	if p.journal.path == "" {
 		return maps.Clone(p.journal.state.Entries), nil
@@ -83,7 +83,7 @@ func (p *Pipe) Load(context.Context) (change.Entries, error) {
 	return state.Entries, err
 }
 
-// Claim implements changelog.Medium.
+// Claim implements changelog.Transport.
 func (p *Pipe) Claim(ctx context.Context) (_ change.Entries, err error) {
 	if p.pending = nil; p.journal.path != "" {
 		err = p.journal.locked(ctx, p.journal.claim)
@@ -91,7 +91,7 @@ func (p *Pipe) Claim(ctx context.Context) (_ change.Entries, err error) {
 	return maps.Clone(p.journal.state.Entries), err
 }
 
-// Commit implements changelog.Medium.
+// Commit implements changelog.Transport.
 func (p *Pipe) Commit(ctx context.Context, changed change.Entries) error {
 	if err := p.Flush(ctx); err != nil {
 		return err
@@ -121,5 +121,5 @@ func (p *Pipe) syncOutput() error {
 	return nil
 }
 
-// Close implements changelog.Medium.
+// Close implements changelog.Transport.
 func (p *Pipe) Close() { p.journal.close() }

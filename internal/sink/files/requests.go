@@ -17,7 +17,7 @@ type inbox string
 
 func (dir inbox) file(r change.Request) string { return filepath.Join(string(dir), r.ID+".json") }
 
-// Ask implements changelog.Medium.
+// Ask implements changelog.Transport.
 func (dir inbox) Ask(_ context.Context, r change.Request) error {
 	if dir == "" {
 		return errors.New("a job without --state takes no requests; start it again, and it prints every table afresh")
@@ -29,7 +29,7 @@ func (dir inbox) Ask(_ context.Context, r change.Request) error {
 	return cannotKeep(replaceFile(dir.file(r), text))
 }
 
-// Requests implements changelog.Medium.
+// Requests implements changelog.Transport.
 func (dir inbox) Requests(context.Context) (requests []change.Request, _ error) {
 	if dir == "" {
 		return nil, nil
@@ -58,7 +58,7 @@ func (dir inbox) Requests(context.Context) (requests []change.Request, _ error) 
 	return requests, nil
 }
 
-// Dismiss implements changelog.Medium.
+// Dismiss implements changelog.Transport.
 func (dir inbox) Dismiss(_ context.Context, requests []change.Request) error {
 	for _, r := range requests {
 		if err := os.Remove(dir.file(r)); err != nil && !errors.Is(err, fs.ErrNotExist) {

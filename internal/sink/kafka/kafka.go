@@ -52,7 +52,7 @@ type Config struct {
 	Timeout        time.Duration
 }
 
-// A Cluster is a changelog.Medium.
+// A Cluster is a changelog.Transport.
 type Cluster struct {
 	config Config
 	id     string
@@ -152,15 +152,15 @@ func ownTopic(purpose, job string) string {
 	return change.BookkeepingPrefix + "-" + purpose + "-" + name
 }
 
-// Identity implements changelog.Medium.
+// Identity implements changelog.Transport.
 func (c *Cluster) Identity() string { return "kafka:" + c.id }
 
-// Traits implements changelog.Medium. The rest of the timeout is for the commit itself.
-func (c *Cluster) Traits() changelog.Traits {
-	return changelog.Traits{Atomic: true, Patience: c.config.TransactionTimeout / 3}
+// Guarantees implements changelog.Transport. The rest of the timeout is for the commit itself.
+func (c *Cluster) Guarantees() changelog.Guarantees {
+	return changelog.Guarantees{Atomic: true, CommitWithin: c.config.TransactionTimeout / 3}
 }
 
-// Close implements changelog.Medium. An open transaction is aborted, so that it holds no consumer up.
+// Close implements changelog.Transport. An open transaction is aborted, so that it holds no consumer up.
 func (c *Cluster) Close() {
 	if c.writer != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)

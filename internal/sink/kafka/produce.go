@@ -48,7 +48,7 @@ type producer struct {
 	bytes   []byte
 }
 
-// Claim implements changelog.Medium. Taking the transactional id ends the last writer's transaction, and any that it tries later.
+// Claim implements changelog.Transport. Taking the transactional id ends the last writer's transaction, and any that it tries later.
 func (c *Cluster) Claim(ctx context.Context) (change.Entries, error) {
 	if err := c.create(ctx, c.checkpoint.topic, 1, tableSettings); err != nil {
 		return nil, err
@@ -92,7 +92,7 @@ func refusalOf(r *kgo.Record, err error) error {
 	return fmt.Errorf("write to the topic %s: %w", r.Topic, classified(err))
 }
 
-// Append implements changelog.Medium.
+// Append implements changelog.Transport.
 func (c *Cluster) Append(ctx context.Context, to *changelog.Stream, r *events.Record) error {
 	if err := c.turnTo(ctx, to); err != nil {
 		return err
@@ -110,7 +110,7 @@ func (c *Cluster) Append(ctx context.Context, to *changelog.Stream, r *events.Re
 	return c.produce(ctx, record)
 }
 
-// Broadcast implements changelog.Medium. A compacted topic gets a key that no row has.
+// Broadcast implements changelog.Transport. A compacted topic gets a key that no row has.
 func (c *Cluster) Broadcast(ctx context.Context, to *changelog.Stream, value []byte) error {
 	err := c.turnTo(ctx, to)
 	for partition := 0; partition < to.Partitions && err == nil; partition++ {
@@ -179,7 +179,7 @@ func (c *Cluster) produce(ctx context.Context, r *kgo.Record) error {
 	return nil
 }
 
-// Flush implements changelog.Medium.
+// Flush implements changelog.Transport.
 func (c *Cluster) Flush(ctx context.Context) error {
 	err := c.writer.Flush(ctx)
 	if refusal := c.refusal.Load(); refusal != nil {
@@ -188,7 +188,7 @@ func (c *Cluster) Flush(ctx context.Context) error {
 	return classified(err)
 }
 
-// Commit implements changelog.Medium.
+// Commit implements changelog.Transport.
 func (c *Cluster) Commit(ctx context.Context, changed change.Entries) error {
 	if err := c.turnTo(ctx, &changelog.Stream{Topic: c.checkpoint.topic}); err != nil {
 		return err

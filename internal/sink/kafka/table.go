@@ -78,12 +78,12 @@ func (c *Cluster) readOn(ctx context.Context, t *table, end int64) error {
 	return nil
 }
 
-// Load implements changelog.Medium.
+// Load implements changelog.Transport.
 func (c *Cluster) Load(ctx context.Context) (change.Entries, error) {
 	return c.read(ctx, c.checkpoint, atLastCommit)
 }
 
-// Checkpoints implements changelog.Medium. A job goes by its topic's spelling of its name. One whose topic the user may not read is left out.
+// Checkpoints implements changelog.Transport. A job goes by its topic's spelling of its name. One whose topic the user may not read is left out.
 func (c *Cluster) Checkpoints(ctx context.Context) (map[string]change.Entries, error) {
 	response, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, c.client)
 	if err != nil {
@@ -105,7 +105,7 @@ func (c *Cluster) Checkpoints(ctx context.Context) (map[string]change.Entries, e
 	return checkpoints, nil
 }
 
-// Ask implements changelog.Medium.
+// Ask implements changelog.Transport.
 func (c *Cluster) Ask(ctx context.Context, r change.Request) error {
 	text, err := json.Marshal(r)
 	if err == nil {
@@ -121,7 +121,7 @@ func (c *Cluster) post(ctx context.Context, r change.Request, text []byte) error
 	return classified(c.client.ProduceSync(ctx, &kgo.Record{Topic: c.requests.topic, Key: []byte(r.ID), Value: text}).FirstErr())
 }
 
-// Requests implements changelog.Medium.
+// Requests implements changelog.Transport.
 func (c *Cluster) Requests(ctx context.Context) ([]change.Request, error) {
 	entries, err := c.read(ctx, c.requests, atEnd)
 	requests := make([]change.Request, len(entries))
@@ -133,7 +133,7 @@ func (c *Cluster) Requests(ctx context.Context) ([]change.Request, error) {
 	return requests, err
 }
 
-// Dismiss implements changelog.Medium.
+// Dismiss implements changelog.Transport.
 func (c *Cluster) Dismiss(ctx context.Context, requests []change.Request) error {
 	for _, r := range requests {
 		if err := c.post(ctx, r, nil); err != nil {

@@ -86,7 +86,7 @@ func (c *Cluster) existing(ctx context.Context, names ...string) (map[string]cha
 	return found, nil
 }
 
-// Topics implements changelog.Medium.
+// Topics implements changelog.Transport.
 func (c *Cluster) Topics(ctx context.Context, names []string) (map[string]changelog.Topic, error) {
 	found, err := c.existing(ctx, names...)
 	if err != nil {
@@ -161,7 +161,7 @@ func patiently(ctx context.Context, request func() error) error {
 	}
 }
 
-// Create implements changelog.Medium.
+// Create implements changelog.Transport.
 func (c *Cluster) Create(ctx context.Context, name string, partitions int) (changelog.Topic, error) {
 	if err := c.create(ctx, name, cmp.Or(partitions, c.config.Partitions), nil); err != nil {
 		return changelog.Topic{}, err
@@ -207,7 +207,7 @@ func checkName(topic string) error {
 	return nil
 }
 
-// Check implements changelog.Medium. It has the broker try out each topic that is missing.
+// Check implements changelog.Transport. It has the broker try out each topic that is missing.
 func (c *Cluster) Check(ctx context.Context, topics []string) (findings []change.Finding, _ error) {
 	var missing []string
 	refuse := func(err error) { findings = append(findings, change.Finding{Fatal: true, Text: err.Error()}) }

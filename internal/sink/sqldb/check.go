@@ -67,7 +67,7 @@ func (d *mysqlDialect) Check(ctx context.Context, copies []*change.Copy) (findin
 func (d *mysqlDialect) checkKeyPadding(ctx context.Context, c *change.Copy) ([]change.Finding, error) {
 	for _, at := range c.Layout.KeyPositions() {
 		f := &c.Layout.Fields[at]
-		if f.Type.Kind != change.Text || f.Given != nil || pads(f.Type.Collation) {
+		if f.Type.Kind != change.Text || f.UserType != nil || pads(f.Type.Collation) {
 			continue
 		}
 		if pads(d.collationOf(&f.Type, true)) {
@@ -78,7 +78,7 @@ func (d *mysqlDialect) checkKeyPadding(ctx context.Context, c *change.Copy) ([]c
 		if err != nil {
 			return nil, err
 		} else if len(found) > 0 && found[0][0] != "" && pads(found[0][0]) {
-			return []change.Finding{{Unfit: c.Name, Text: fmt.Sprintf("%s takes two values of its key's column %s for one if they differ "+
+			return []change.Finding{{Recopy: c.Name, Text: fmt.Sprintf("%s takes two values of its key's column %s for one if they differ "+
 				"only in trailing spaces, so it is copied again", c.Name, f.Name)}}, nil
 		}
 	}

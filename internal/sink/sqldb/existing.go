@@ -9,16 +9,16 @@ import (
 )
 
 // Fit implements change.Host.
-func (s *Sink) Fit(ctx context.Context, name change.TableName, plain *change.Layout, terms change.Terms) (fitting change.Fitting, err error) {
+func (s *Sink) Fit(ctx context.Context, name change.TableName, plain *change.Layout, options change.FitOptions) (fit change.FitResult, err error) {
 	d, isStrict := s.dialect.(strict)
 	if !isStrict || !s.open {
-		return s.fit(ctx, name, plain, terms.Zone)
+		return s.fit(ctx, name, plain, options.Zone)
 	}
-	err = d.shelter(ctx, func() error {
-		fitting, err = s.fit(ctx, name, plain, terms.Zone)
+	err = d.withSavepoint(ctx, func() error {
+		fit, err = s.fit(ctx, name, plain, options.Zone)
 		return err
 	})
-	return fitting, err
+	return fit, err
 }
 
 // indexesKey reports whether one of a table's unique indexes, given as rows of

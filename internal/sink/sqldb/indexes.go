@@ -102,7 +102,7 @@ func (d *postgresDialect) carryIndexes(ctx context.Context, step *change.Step) e
 		default:
 			statements = append(statements, fmt.Sprintf("CREATE %s INDEX %s ON %s %s", unique, name, table, definition))
 		}
-		err = sink.LoseIndex(d.log, step, index[0], d.shelter(ctx, func() error { return d.run(ctx, statements...) }))
+		err = sink.LoseIndex(d.log, step, index[0], d.withSavepoint(ctx, func() error { return d.run(ctx, statements...) }))
 	}
 	return err
 }

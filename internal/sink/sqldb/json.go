@@ -10,7 +10,7 @@ import (
 
 // parsesJSON reports whether a column of the user's stores documents, and not their text.
 func parsesJSON(f *change.Field) bool {
-	return f.Given != nil && (f.Given.Type == "json" || f.Given.Type == "jsonb")
+	return f.UserType != nil && (f.UserType.Type == "json" || f.UserType.Type == "jsonb")
 }
 
 func withCanonicalJSON(fields []change.Field, each func(row [][]byte) error) func(row [][]byte) error {

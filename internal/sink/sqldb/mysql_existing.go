@@ -10,26 +10,26 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
-func (d *mysqlDialect) fit(ctx context.Context, name change.TableName, plain *change.Layout, zone change.Zone) (change.Fitting, error) {
+func (d *mysqlDialect) fit(ctx context.Context, name change.TableName, plain *change.Layout, zone change.Zone) (change.FitResult, error) {
 	table, err := d.query(ctx, "SELECT ENGINE, TABLE_COMMENT FROM information_schema.TABLES"+isTable, name.Database, name.Table)
 	if err != nil || len(table) == 0 || table[0][0] != "InnoDB" {
-		return sink.Misfit("it is not an InnoDB table, so it can't commit with the checkpoint; convert it"), err
+		return sink.Mismatch("it is not an InnoDB table, so it can't commit with the checkpoint; convert it"), err
 	}
 	rows, err := d.query(ctx, "SELECT COLUMN_NAME, COLUMN_TYPE, IS_NULLABLE = 'YES', IFNULL(GENERATION_EXPRESSION, '') != '', COLLATION_NAME, "+
 		"COLUMN_DEFAULT IS NULL AND EXTRA NOT LIKE '%auto_increment%' FROM information_schema.COLUMNS"+isTable, name.Database, name.Table)
 	if err != nil {
-		return change.Fitting{}, err
+		return change.FitResult{}, err
 	}
 	columns := make([]sink.Column, len(rows))
 	for i, row := range rows {
 		columns[i] = sink.Column{Name: row[0], Type: row[1], Nullable: row[2] == "1", Computed: row[3] == "1", Required: row[2]+row[3]+row[5] == "001"}
 	}
-	fitting := sink.Match(plain, columns, zone, func(f *change.Field, at int) string {
+	fit := sink.Match(plain, columns, zone, func(f *change.Field, at int) string {
 		from, collation := f.Type, rows[at][4]
 		if problem := d.hold(f); problem != "" || collation == "" {
 			return problem
 		}
-		f.Given.Type += " COLLATE " + collation
+		f.UserType.Type += " COLLATE " + collation
 		exact := collation == d.collationOf(&from, true) || strings.HasSuffix(collation, "_0900_bin") || strings.HasSuffix(collation, "_nopad_bin")
 		exact = exact && (pads(from.Collation) || !pads(collation))
 		if plain.InKey(f.ID) && from.Width() == 0 && !exact && collation != from.Collation {
@@ -37,12 +37,12 @@ func (d *mysqlDialect) fit(ctx context.Context, name change.TableName, plain *ch
 		}
 		return ""
 	})
-	if fitting.Layout == nil {
-		return fitting, nil
+	if fit.Layout == nil {
+		return fit, nil
 	}
 	unique, err := d.query(ctx, "SELECT INDEX_NAME, COLUMN_NAME FROM information_schema.STATISTICS"+isTable+" AND NON_UNIQUE = 0", name.Database, name.Table)
-	fitting.Layout.Frame.Unindexed, fitting.Layout.Frame.Comment = !indexesKey(fitting.Layout, unique), sink.WithoutStamp(table[0][1])
-	return fitting, err
+	fit.Layout.Custom.Unindexed, fit.Layout.Custom.Comment = !indexesKey(fit.Layout, unique), sink.WithoutStamp(table[0][1])
+	return fit, err
 }
 
 var (
@@ -57,12 +57,12 @@ var (
 
 // hold gives a field the type of its column.
 func (d *mysqlDialect) hold(f *change.Field) (problem string) {
-	declared := strings.Replace(displayWidth.ReplaceAllString(f.Given.Type, "$1"), "geomcollection", "geometrycollection", 1)
+	declared := strings.Replace(displayWidth.ReplaceAllString(f.UserType.Type, "$1"), "geomcollection", "geometrycollection", 1)
 	from, to := &f.Type, parseMySQLType(declared)
 	isFloat := to.Kind == change.Float || to.Kind == change.Double
 	switch {
 	case declared == d.typeOf(from), isFloat && to.Equal(from), to.Kind == change.JSON && from.Kind == change.JSON:
-		f.Given.Mirrors = true
+		f.UserType.Mirrors = true
 	case from.Kind == change.Geometry && declared == "geometry":
 	case isFloat && to.Size > 0:
 		return "would round values"

@@ -88,7 +88,7 @@ func (d *mysqlDialect) Alter(ctx context.Context, step *change.Step, done int) e
 		switch old := before.Field(f.ID); {
 		case old == nil:
 			clauses = append(clauses, "ADD COLUMN "+definition+mysqlDefault(f)+place)
-		case f.Given != nil && old.Nullable == f.Nullable, step.Copy.Adopted() && d.sameButForName(before, after, f):
+		case f.UserType != nil && old.Nullable == f.Nullable, step.Copy.Adopted() && d.sameButForName(before, after, f):
 			// A column of the user's table keeps its place, default and comment.
 			if old.Name != f.Name {
 				clauses = append(clauses, "RENAME COLUMN "+sink.Backquote(old.Name)+" TO "+sink.Backquote(f.Name))
@@ -131,12 +131,12 @@ func (d *mysqlDialect) Truncate(ctx context.Context, step *change.Step) error {
 	return d.exec(ctx, "TRUNCATE TABLE "+d.quoteTable(step.Copy.Name))
 }
 
-func (d *mysqlDialect) Carry(ctx context.Context, step *change.Step) error {
+func (d *mysqlDialect) CarryOver(ctx context.Context, step *change.Step) error {
 	matches, assignments := carryClauses(step, sink.Backquote, "fresh.")
 	return d.exec(ctx, "UPDATE "+d.quoteTable(step.Copy.Name)+" fresh JOIN "+d.quoteTable(step.Other.Name)+" old ON "+matches+" SET "+assignments)
 }
 
-// carryClauses returns the join and the assignments of a Carry step, between tables called fresh and old.
+// carryClauses returns the join and the assignments of a CarryOver step, between tables called fresh and old.
 func carryClauses(step *change.Step, quote func(string) string, assigned string) (matches, assignments string) {
 	next, old := step.Copy.Layout, step.Other.Layout
 	pair := func(prefix string, id int) string {

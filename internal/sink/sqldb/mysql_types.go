@@ -49,8 +49,8 @@ func (d *mysqlDialect) collationOf(t *change.Type, inKey bool) string {
 func (d *mysqlDialect) columnDefinition(layout *change.Layout, f *change.Field) string {
 	definition := sink.Backquote(f.Name) + " " + d.typeOf(&f.Type)
 	switch {
-	case f.Given != nil:
-		definition = sink.Backquote(f.Name) + " " + f.Given.Type
+	case f.UserType != nil:
+		definition = sink.Backquote(f.Name) + " " + f.UserType.Type
 	case f.Boolean && f.Type.Kind == change.Int: // a BIT(1) stays one, so that it reads as the source's does
 		definition = sink.Backquote(f.Name) + " tinyint(1)" + map[bool]string{true: " unsigned"}[f.Type.Unsigned]
 	case f.Type.IsText():

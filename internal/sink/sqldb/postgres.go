@@ -197,7 +197,7 @@ func (d *postgresDialect) putEntry(table string) string {
 	return "INSERT INTO " + table + " (job, entry, value) VALUES (?, ?, ?) ON CONFLICT (job, entry) DO UPDATE SET value = excluded.value"
 }
 
-func (d *postgresDialect) shelter(ctx context.Context, statements func() error) error {
+func (d *postgresDialect) withSavepoint(ctx context.Context, statements func() error) error {
 	if err := d.exec(ctx, "SAVEPOINT shelter"); err != nil {
 		return err
 	}

@@ -11,20 +11,20 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
-func (d *postgresDialect) fit(ctx context.Context, name change.TableName, plain *change.Layout, zone change.Zone) (change.Fitting, error) {
+func (d *postgresDialect) fit(ctx context.Context, name change.TableName, plain *change.Layout, zone change.Zone) (change.FitResult, error) {
 	name = d.Fold(name)
 	table, err := d.query(ctx, "SELECT obj_description(c.oid, 'pg_class'), (SELECT min(conname::text) FROM pg_constraint WHERE confrelid = c.oid) FROM "+
 		postgresTables+isPostgresTable+" AND c.relkind IN ('r', 'p') AND c.relpersistence = 'p'", name.Database, name.Table)
 	if len(table) == 0 {
-		return sink.Misfit("it is not an ordinary, logged table"), err
+		return sink.Mismatch("it is not an ordinary, logged table"), err
 	} else if table[0][1] != "" {
-		return sink.Misfit("the foreign key %s refers to it, and would take each update for a delete; drop that constraint", table[0][1]), nil
+		return sink.Mismatch("the foreign key %s refers to it, and would take each update for a delete; drop that constraint", table[0][1]), nil
 	}
 	rows, err := d.query(ctx, "SELECT a.attname, format_type(a.atttypid, a.atttypmod), a.attnotnull::text, a.attgenerated::text, l.collisdeterministic::text, "+
 		"(a.attnotnull AND NOT a.atthasdef AND a.attidentity = '')::text FROM "+postgresTables+" JOIN pg_attribute a ON a.attrelid = c.oid "+
 		"LEFT JOIN pg_collation l ON l.oid = a.attcollation"+isPostgresTable+" AND a.attnum > 0 AND NOT a.attisdropped", name.Database, name.Table)
 	if err != nil {
-		return change.Fitting{}, err
+		return change.FitResult{}, err
 	}
 	fieldNames := map[string]string{}
 	for _, f := range plain.Fields {
@@ -34,20 +34,20 @@ func (d *postgresDialect) fit(ctx context.Context, name change.TableName, plain 
 	for i, row := range rows {
 		columns[i] = sink.Column{Name: cmp.Or(fieldNames[row[0]], row[0]), Type: row[1], Nullable: row[2] == "false", Computed: row[3] != "", Required: row[5] == "true"}
 	}
-	fitting := sink.Match(plain, columns, zone, func(f *change.Field, at int) string {
+	fit := sink.Match(plain, columns, zone, func(f *change.Field, at int) string {
 		if plain.InKey(f.ID) && rows[at][4] == "false" {
 			return "has a collation under which two of the source's keys may be equal"
 		}
 		return holdInPostgres(plain, f)
 	})
-	if fitting.Layout == nil {
-		return fitting, nil
+	if fit.Layout == nil {
+		return fit, nil
 	}
 	unique, err := d.query(ctx, "SELECT i.indexrelid::text, a.attname FROM "+postgresTables+" JOIN pg_index i ON i.indrelid = c.oid "+
 		"JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = ANY (i.indkey)"+isPostgresTable+
 		" AND i.indisunique AND i.indimmediate AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL", name.Database, name.Table)
-	fitting.Layout.Frame.Unindexed, fitting.Layout.Frame.Comment = !indexesKey(fitting.Layout, unique), sink.WithoutStamp(table[0][0])
-	return fitting, err
+	fit.Layout.Custom.Unindexed, fit.Layout.Custom.Comment = !indexesKey(fit.Layout, unique), sink.WithoutStamp(table[0][0])
+	return fit, err
 }
 
 var (
@@ -68,9 +68,9 @@ const maxDecimalDigits = 76
 
 // holdInPostgres gives a field the type of its column.
 func holdInPostgres(plain *change.Layout, f *change.Field) (problem string) {
-	declared, own := f.Given.Type, *f
-	if own.Given = nil; declared == postgresType(plain, &own) {
-		f.Given.Mirrors = true
+	declared, own := f.UserType.Type, *f
+	if own.UserType = nil; declared == postgresType(plain, &own) {
+		f.UserType.Mirrors = true
 		return ""
 	}
 	to, known := postgresTypes[typeArguments.ReplaceAllString(declared, "")]

@@ -99,7 +99,7 @@ func (d *postgresDialect) insert(ctx context.Context, w change.Write, rows []int
 	fields := w.Copy.Layout.Fields
 	statement := "COPY " + d.quoteTable(w.Copy.Name) + " (" + writtenNames(w.Copy.Layout, postgresColumn) + ") FROM STDIN"
 	stream := &copyStream{Write: w, rows: rows, written: sink.Written(w.Copy.Layout), adjusted: make([]adjustment, len(fields))}
-	err := d.shelter(ctx, func() error {
+	err := d.withSavepoint(ctx, func() error {
 		var copied int64
 		err := d.conn.Raw(func(driver any) error {
 			tag, err := driver.(*stdlib.Conn).Conn().PgConn().CopyFrom(ctx, stream, statement)
@@ -168,7 +168,7 @@ func postgresExactMatch(f *change.Field, v *change.Vector, row int) string {
 	switch value := v.Value(row); {
 	case f.Boolean:
 		return name + "::integer = " + string(t.AppendText(nil, value))
-	case f.Given != nil && f.Given.Type == "jsonb":
+	case f.UserType != nil && f.UserType.Type == "jsonb":
 		return name + " = " + postgresLiteral(t, value)
 	case t.IsText() && !isBytes(t), (t.Kind == change.Float || t.Kind == change.Double) && t.Float(value) == 0:
 		return name + `::text COLLATE "C" = ` + postgresLiteral(t, value)

@@ -144,7 +144,7 @@ func (d *postgresDialect) Truncate(ctx context.Context, step *change.Step) error
 	return d.exec(ctx, "TRUNCATE TABLE "+d.quoteTable(step.Copy.Name))
 }
 
-func (d *postgresDialect) Carry(ctx context.Context, step *change.Step) error {
+func (d *postgresDialect) CarryOver(ctx context.Context, step *change.Step) error {
 	matches, assignments := carryClauses(step, postgresColumn, "")
 	return d.exec(ctx, "UPDATE "+d.quoteTable(step.Copy.Name)+" AS fresh SET "+assignments+" FROM "+d.quoteTable(step.Other.Name)+" AS old WHERE "+matches)
 }

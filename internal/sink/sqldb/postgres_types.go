@@ -58,8 +58,8 @@ func isBytes(t *change.Type) bool {
 func postgresType(layout *change.Layout, f *change.Field) string {
 	t := &f.Type
 	switch {
-	case f.Given != nil:
-		return f.Given.Type
+	case f.UserType != nil:
+		return f.UserType.Type
 	case f.Boolean:
 		return "boolean"
 	case isBytes(t):
@@ -154,9 +154,9 @@ func postgresLiteral(t *change.Type, value []byte) string {
 // vetValue refuses a value for which there is no rule, given the one that postgresFit applied.
 func vetValue(layout *change.Layout, f *change.Field, value []byte, rule string) error {
 	switch {
-	case f.Given != nil && (f.Boolean && change.Uint(value) > 1 || rule == postgresDateRule && f.Type.Kind != change.Timestamp && layout.InKey(f.ID)):
+	case f.UserType != nil && (f.Boolean && change.Uint(value) > 1 || rule == postgresDateRule && f.Type.Kind != change.Timestamp && layout.InKey(f.ID)):
 		return fmt.Errorf("column %s: the value %q doesn't fit the copy's %s; change the column's type in the sink, and run tailrace resync for the table",
-			f.Name, f.Type.AppendText(nil, value), f.Given.Type)
+			f.Name, f.Type.AppendText(nil, value), f.UserType.Type)
 	case f.Boolean && change.Uint(value) > 1:
 		return fmt.Errorf("its column %s is a boolean in the sink, and can't hold %s; set int_type_narrowing = false, and run tailrace resync for the table",
 			f.Name, f.Type.AppendText(nil, value))
@@ -175,9 +175,9 @@ func (d *postgresDialect) stored(f *change.Field, value []byte) []byte {
 	return value
 }
 
-func (d *postgresDialect) unfitKey(layout *change.Layout, b *change.Batch) int {
+func (d *postgresDialect) lossyKey(layout *change.Layout, b *change.Batch) int {
 	for _, at := range layout.KeyPositions() {
-		if layout.Fields[at].Given != nil { // no new copy would change its type
+		if layout.Fields[at].UserType != nil { // no new copy would change its type
 			continue
 		}
 		t := &layout.Fields[at].Type

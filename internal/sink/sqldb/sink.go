@@ -40,7 +40,7 @@ type dialect interface {
 	// transactionalDDL reports whether a step can run within one transaction.
 	transactionalDDL() bool
 	// fit is change.Host.Fit.
-	fit(ctx context.Context, name change.TableName, plain *change.Layout, zone change.Zone) (change.Fitting, error)
+	fit(ctx context.Context, name change.TableName, plain *change.Layout, zone change.Zone) (change.FitResult, error)
 
 	// insert adds rows. It fails with errDuplicate if a unique value is taken.
 	insert(ctx context.Context, w change.Write, rows []int) error
@@ -53,10 +53,10 @@ type dialect interface {
 // A strict dialect's database can't hold every value, and gives up a transaction at its first error.
 type strict interface {
 	canAlter(before, after *change.Layout) bool
-	unfitKey(layout *change.Layout, b *change.Batch) int
+	lossyKey(layout *change.Layout, b *change.Batch) int
 	stored(f *change.Field, value []byte) []byte
 	// shelter runs statements whose failure leaves the open transaction usable.
-	shelter(ctx context.Context, statements func() error) error
+	withSavepoint(ctx context.Context, statements func() error) error
 }
 
 // A Sink implements change.Sink.
@@ -198,30 +198,30 @@ func (s *Sink) Apply(ctx context.Context, step *change.Step) error {
 }
 
 // Inspect implements change.Sink.
-func (s *Sink) Inspect(ctx context.Context, name change.TableName, layout *change.Layout) (o change.Occupant, err error) {
+func (s *Sink) Inspect(ctx context.Context, name change.TableName, layout *change.Layout) (o change.ExistingTable, err error) {
 	d, isStrict := s.dialect.(strict)
 	if !isStrict || !s.open {
 		return s.inspect(ctx, name, layout)
 	}
 	// A failure here may only park one table, and the others' rows must still commit.
-	err = d.shelter(ctx, func() error {
+	err = d.withSavepoint(ctx, func() error {
 		o, err = s.inspect(ctx, name, layout)
 		return err
 	})
 	return o, err
 }
 
-func (s *Sink) inspect(ctx context.Context, name change.TableName, layout *change.Layout) (o change.Occupant, err error) {
+func (s *Sink) inspect(ctx context.Context, name change.TableName, layout *change.Layout) (o change.ExistingTable, err error) {
 	stamp, exists, err := s.Stamp(ctx, name)
 	if !exists {
 		return o, err
 	}
 	rows, err := s.session.query(ctx, "SELECT 1 FROM "+s.quoteTable(name)+" LIMIT 1")
-	o = change.Occupant{Exists: true, HasRows: len(rows) > 0, Stamp: stamp.CopyID}
+	o = change.ExistingTable{Exists: true, HasRows: len(rows) > 0, Stamp: stamp.CopyID}
 	if err == nil && layout != nil {
-		var fitting change.Fitting
-		fitting, err = s.fit(ctx, name, layout, change.Zone{})
-		o.Misfit = cmp.Or(fitting.Misfit, s.retyped(layout, fitting.Layout))
+		var fit change.FitResult
+		fit, err = s.fit(ctx, name, layout, change.Zone{})
+		o.Mismatch = cmp.Or(fit.Mismatch, s.retyped(layout, fit.Layout))
 	}
 	return o, err
 }
@@ -233,8 +233,8 @@ func (s *Sink) retyped(own, found *change.Layout) string {
 		return ""
 	}
 	for i, f := range found.Fields {
-		if !f.Given.Mirrors && own.Fields[i].Type.Labels == nil || own.Fields[i].Nullable && !f.Nullable {
-			return "its column " + f.Name + " was redefined as " + f.Given.Type
+		if !f.UserType.Mirrors && own.Fields[i].Type.Labels == nil || own.Fields[i].Nullable && !f.Nullable {
+			return "its column " + f.Name + " was redefined as " + f.UserType.Type
 		}
 	}
 	return ""
@@ -249,10 +249,10 @@ func (s *Sink) CanAlter(before, after *change.Layout) bool {
 	return !isStrict || d.canAlter(before, after)
 }
 
-// UnfitKey implements change.Sink.
-func (s *Sink) UnfitKey(layout *change.Layout, b *change.Batch) int {
+// LossyKey implements change.Sink.
+func (s *Sink) LossyKey(layout *change.Layout, b *change.Batch) int {
 	if d, isStrict := s.dialect.(strict); isStrict {
-		return d.unfitKey(layout, b)
+		return d.lossyKey(layout, b)
 	}
 	return -1
 }

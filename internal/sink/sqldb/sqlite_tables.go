@@ -196,7 +196,7 @@ func (d *sqliteDialect) Truncate(ctx context.Context, step *change.Step) error {
 	return d.exec(ctx, "DELETE FROM "+d.quoteTable(step.Copy.Name))
 }
 
-func (d *sqliteDialect) Carry(ctx context.Context, step *change.Step) error {
+func (d *sqliteDialect) CarryOver(ctx context.Context, step *change.Step) error {
 	matches, assignments := carryClauses(step, doubleQuote, "")
 	return d.exec(ctx, "UPDATE "+d.quoteTable(step.Copy.Name)+" AS fresh SET "+assignments+" FROM "+d.quoteTable(step.Other.Name)+" AS old WHERE "+matches)
 }

@@ -23,7 +23,7 @@ func (s *Sink) Write(ctx context.Context, writes []change.Write) error {
 			write = s.writeKeyless
 		}
 		if err := write(ctx, w); err != nil {
-			return sink.Blame(w.Copy, err)
+			return sink.CopyError(w.Copy, err)
 		}
 	}
 	return nil
@@ -33,7 +33,7 @@ func (s *Sink) Write(ctx context.Context, writes []change.Write) error {
 // survivors. So rows may trade unique values, and no row ever displaces another.
 func (s *Sink) writeKeyed(ctx context.Context, w change.Write) error {
 	stale, survivors := collapse(w.Batch, w.Copy.Layout.KeyPositions())
-	if frame := w.Copy.Layout.Frame; frame != nil && frame.Unindexed { // no insert would tell of a row that is there
+	if custom := w.Copy.Layout.Custom; custom != nil && custom.Unindexed { // no insert would tell of a row that is there
 		stale = append(stale, survivors...)
 	}
 	if err := s.deleteByKey(ctx, w, stale); err != nil {

@@ -13,25 +13,25 @@ import (
 )
 
 // Audit implements change.Source.
-func (s *Source) Audit(ctx context.Context) (doubts []change.Doubt, err error) {
+func (s *Source) Audit(ctx context.Context) (risks []change.Risk, err error) {
 	err = s.with(ctx, func(conn *wire.Conn) error {
-		if err := s.readOddTables(conn); err != nil {
+		if err := s.readSpecialTables(conn); err != nil {
 			return err
 		}
-		doubts = s.odd.Load().doubts(s.Selects)
+		risks = s.special.Load().risks(s.Selects)
 		if problem := s.checkReplica(conn); errors.Is(problem, errSilentReplica) {
-			doubts = append(doubts, change.Doubt{Reason: problem.Error(), Lasting: true})
+			risks = append(risks, change.Risk{Reason: problem.Error(), Lasting: true})
 		} else if problem != nil {
 			return problem
 		}
 		return nil
 	})
 	if filter := s.filter.Load(); filter != nil && filter.only+filter.ignored != "" && !s.config.TrustsLogFilters {
-		doubts = append(doubts, change.Doubt{Reason: "any table may be wrong: the source has binlog-do-db or binlog-ignore-db, so it doesn't log a TRUNCATE, " +
+		risks = append(risks, change.Risk{Reason: "any table may be wrong: the source has binlog-do-db or binlog-ignore-db, so it doesn't log a TRUNCATE, " +
 			"ALTER, RENAME or DROP that is run from a database which those leave out; restart it without them and run tailrace resync --all, " +
 			"or, if such statements are always run from the table's own database, set source.trust-binlog-filters = true"})
 	}
-	return doubts, err
+	return risks, err
 }
 
 // checkLogged refuses a table of a database that the server keeps out of its binlog.

@@ -39,10 +39,10 @@ func (s *Source) Check(ctx context.Context, tables []change.TableName) (findings
 		cascades, problem := s.cascades(conn)
 		refuse(problem)
 		findings = append(findings, cascades.findings(tables)...)
-		if err := s.readOddTables(conn); err != nil {
+		if err := s.readSpecialTables(conn); err != nil {
 			return err
 		}
-		findings = append(findings, s.odd.Load().findings(tables)...)
+		findings = append(findings, s.special.Load().findings(tables)...)
 		return nil
 	})
 	findings = append(findings, s.server.advice()...)

@@ -17,29 +17,29 @@ const (
 	memoryEngine    = "MEMORY"
 )
 
-// oddTables are those in the job's databases whose contents are not the rows that are logged for them. They are today's.
-type oddTables struct {
+// specialTables are those in the job's databases whose contents are not the rows that are logged for them. They are today's.
+type specialTables struct {
 	engines map[change.TableName]string
 	// overlaps gives, for each MERGE table and each of its members, the other tables that show its rows.
 	overlaps map[change.TableName]*change.Unlogged
 }
 
-// readOddTables also has the server log the loss of each MEMORY table's rows, which after a restart waits for the table's first use.
-func (s *Source) readOddTables(conn *wire.Conn) error {
+// readSpecialTables also has the server log the loss of each MEMORY table's rows, which after a restart waits for the table's first use.
+func (s *Source) readSpecialTables(conn *wire.Conn) error {
 	list, err := s.databaseList(conn)
 	if err != nil {
 		return err
 	}
 	tables, err := conn.Query("SELECT TABLE_SCHEMA, TABLE_NAME, UPPER(ENGINE) FROM information_schema.TABLES " +
 		"WHERE TABLE_TYPE = 'BASE TABLE' AND ENGINE NOT IN ('InnoDB', 'MyISAM') AND TABLE_SCHEMA IN (" + list + ")")
-	odd := &oddTables{engines: map[change.TableName]string{}, overlaps: map[change.TableName]*change.Unlogged{}}
+	special := &specialTables{engines: map[change.TableName]string{}, overlaps: map[change.TableName]*change.Unlogged{}}
 	for i := 0; i < len(tables) && err == nil; i++ {
 		name, engine := s.Canonical(change.TableName{Database: tables[i][0], Table: tables[i][1]}), tables[i][2]
 		if !ddl.StoresRows(engine) {
-			odd.engines[name] = engine
+			special.engines[name] = engine
 		}
 		if engine == mergeEngine {
-			err = s.addMembers(conn, odd, name)
+			err = s.addMembers(conn, special, name)
 		} else if engine == memoryEngine && s.Selects(name) {
 			// A table that is locked has been used, and one that can't be read is reported elsewhere.
 			_ = conn.Exec("SELECT 1 FROM " + wire.QuoteTable(name) + " LIMIT 0")
@@ -48,12 +48,12 @@ func (s *Source) readOddTables(conn *wire.Conn) error {
 	if err != nil {
 		return err
 	}
-	odd.spread()
-	s.odd.Store(odd)
+	special.spread()
+	s.special.Store(special)
 	return nil
 }
 
-func (s *Source) addMembers(conn *wire.Conn, odd *oddTables, merged change.TableName) error {
+func (s *Source) addMembers(conn *wire.Conn, special *specialTables, merged change.TableName) error {
 	row, err := conn.QueryRow("SHOW CREATE TABLE " + wire.QuoteTable(merged))
 	if change.IsTransient(err) {
 		return fmt.Errorf("read the members of %s: %w", merged, err)
@@ -63,13 +63,13 @@ func (s *Source) addMembers(conn *wire.Conn, odd *oddTables, merged change.Table
 	session := s.session()
 	session.Database = merged.Database
 	for _, member := range ddl.MergedTables(row[1], session) {
-		odd.overlap(merged, member)
-		odd.overlap(member, merged)
+		special.overlap(merged, member)
+		special.overlap(member, merged)
 	}
 	return nil
 }
 
-func (o *oddTables) overlap(changed, other change.TableName) {
+func (o *specialTables) overlap(changed, other change.TableName) {
 	if o.overlaps[changed] == nil {
 		o.overlaps[changed] = &change.Unlogged{Reason: "it shares rows with " + changed.String() + " through a MERGE table, and a change to them is logged under one name alone"}
 	}
@@ -79,7 +79,7 @@ func (o *oddTables) overlap(changed, other change.TableName) {
 }
 
 // spread lets a change through one MERGE table reach the others that share a member with it.
-func (o *oddTables) spread() {
+func (o *specialTables) spread() {
 	for name, u := range o.overlaps {
 		for _, member := range u.Tables {
 			if o.engines[name] == mergeEngine && o.engines[member] != mergeEngine {
@@ -91,24 +91,24 @@ func (o *oddTables) spread() {
 	}
 }
 
-// mayChange reports whether a statement on tables could make one odd, or change one that is.
-func (o *oddTables) mayChange(upperText string) bool {
+// mayChange reports whether a statement on tables could make one special, or change one that is.
+func (o *specialTables) mayChange(upperText string) bool {
 	return len(o.engines) > 0 || slices.ContainsFunc([]string{"MERGE", "MRG_", blackholeEngine}, func(word string) bool { return strings.Contains(upperText, word) })
 }
 
 // doubts has one for each selected table whose rows lie elsewhere, and change with nothing in this log.
-func (o *oddTables) doubts(selects func(change.TableName) bool) (doubts []change.Doubt) {
+func (o *specialTables) risks(selects func(change.TableName) bool) (risks []change.Risk) {
 	for name, engine := range o.engines {
 		if selects(name) && engine != mergeEngine && engine != blackholeEngine {
-			doubts = append(doubts, change.Doubt{Reason: fmt.Sprintf("table %s may be wrong: its engine %s changes rows without logging them; "+
+			risks = append(risks, change.Risk{Reason: fmt.Sprintf("table %s may be wrong: its engine %s changes rows without logging them; "+
 				"leave it out of source.tables and copy the table that holds its rows, or convert it to InnoDB", name, engine)})
 		}
 	}
-	slices.SortFunc(doubts, func(a, b change.Doubt) int { return strings.Compare(a.Reason, b.Reason) })
-	return doubts
+	slices.SortFunc(risks, func(a, b change.Risk) int { return strings.Compare(a.Reason, b.Reason) })
+	return risks
 }
 
-func (o *oddTables) findings(tables []change.TableName) (findings []change.Finding) {
+func (o *specialTables) findings(tables []change.TableName) (findings []change.Finding) {
 	for _, name := range tables {
 		if o.engines[name] == blackholeEngine {
 			findings = append(findings, change.Finding{Text: fmt.Sprintf("table %s has the engine BLACKHOLE and keeps no row, so neither does a copy of it; "+

@@ -35,8 +35,8 @@ func (s *Source) Follow(ctx context.Context, job string, saved json.RawMessage) 
 		if st.cascades, err = s.cascades(conn); err != nil {
 			return err
 		}
-		if s.odd.Load() == nil {
-			if err := s.readOddTables(conn); err != nil {
+		if s.special.Load() == nil {
+			if err := s.readSpecialTables(conn); err != nil {
 				return err
 			}
 		}
@@ -68,8 +68,8 @@ func (s *Source) Follow(ctx context.Context, job string, saved json.RawMessage) 
 		return nil, err
 	}
 	defer conn.CloseWhenDone(ctx)()
-	conn.SetPatience(max(s.config.Timeout, minPatience))
-	st.odd = s.odd.Load()
+	conn.SetReadTimeout(max(s.config.Timeout, minReadTimeout))
+	st.special = s.special.Load()
 	st.linked = st.linkedTables()
 	st.reader, err = binlog.Open(conn, binlog.Options{
 		ServerID: s.replicaID(job), MariaDB: s.server.mariaDB, SpillDir: s.config.SpillDir, Origins: s.config.Origins, Until: s.config.Until,

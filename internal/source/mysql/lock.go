@@ -22,8 +22,8 @@ func (s *Source) Lock(ctx context.Context, job string, waiting func() error) (co
 	}
 	ctx, release := context.WithCancelCause(ctx)
 	conn.CloseWhenDone(ctx)
-	lease := max(s.config.Timeout, minPatience).Truncate(time.Second)
-	conn.SetPatience(lease)
+	lease := max(s.config.Timeout, minReadTimeout).Truncate(time.Second)
+	conn.SetReadTimeout(lease)
 	if err := acquire(conn, job, lease, waiting); err != nil {
 		release(err)
 		return nil, err

@@ -21,7 +21,7 @@ func (SnapshotOnly) Check(context.Context, []change.TableName) ([]change.Finding
 }
 
 // Audit implements change.Source.
-func (SnapshotOnly) Audit(context.Context) ([]change.Doubt, error) { return nil, nil }
+func (SnapshotOnly) Audit(context.Context) ([]change.Risk, error) { return nil, nil }
 
 // Head implements change.Source.
 func (SnapshotOnly) Head(context.Context) (change.Position, error) { return nowhere, nil }

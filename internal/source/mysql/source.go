@@ -29,7 +29,7 @@ type Config struct {
 	Timeout time.Duration
 	// LockWait is how long a read waits for a table's lock before it fails with change.ErrLocked.
 	LockWait time.Duration
-	// TrustsLogFilters keeps binlog-do-db and binlog-ignore-db from being a change.Doubt.
+	// TrustsLogFilters keeps binlog-do-db and binlog-ignore-db from being a change.Risk.
 	TrustsLogFilters bool
 	// ServerID is the replica id to announce; 0 derives one from the job.
 	ServerID uint32
@@ -61,9 +61,9 @@ type Source struct {
 
 	// followsGTIDs is whether the positions of the stream carry GTIDs.
 	followsGTIDs atomic.Bool
-	// filter is set by Check. odd is set by that or by Follow, and renewed by Audit and by DDL.
-	filter atomic.Pointer[logStatus]
-	odd    atomic.Pointer[oddTables]
+	// filter is set by Check. special is set by that or by Follow, and renewed by Audit and by DDL.
+	filter  atomic.Pointer[logStatus]
+	special atomic.Pointer[specialTables]
 
 	mu       sync.Mutex
 	idle     []idleConn
@@ -79,8 +79,8 @@ type idleConn struct {
 const (
 	// maxIdle is short, so that no proxy or firewall has forgotten a connection that is reused.
 	maxIdle = 20 * time.Second
-	// A query may be silent for queryPatience times as long as the replication connection, which has heartbeats.
-	queryPatience = 20
+	// A query may be silent for queryTimeoutFactor times as long as the replication connection, which has heartbeats.
+	queryTimeoutFactor = 20
 )
 
 // sessionSettings make values arrive as they are stored, whatever the server's defaults.
@@ -140,7 +140,7 @@ func (s *Source) dial(ctx context.Context) (*wire.Conn, error) {
 		conn.Close()
 		return nil, err
 	}
-	conn.SetPatience(queryPatience * c.Timeout)
+	conn.SetReadTimeout(queryTimeoutFactor * c.Timeout)
 	return conn, nil
 }
 

@@ -131,7 +131,7 @@ func maybeTemporary(changes []change.SchemaChange) (doubted []change.SchemaChang
 
 // followLinks adds what a statement did to other tables through MERGE tables, and reads those and the foreign keys again if it may have changed them.
 func (st *stream) followLinks(ctx context.Context, effects *change.Effects, upperText string) error {
-	s, odd := st.source, st.source.odd.Load()
+	s, special := st.source, st.source.special.Load()
 	var changed []change.TableName
 	for _, u := range effects.Unlogged {
 		changed = append(changed, u.Tables...)
@@ -140,20 +140,20 @@ func (st *stream) followLinks(ctx context.Context, effects *change.Effects, uppe
 		changed = append(changed, c.From, c.To)
 	}
 	for _, name := range changed {
-		if u := odd.overlaps[name]; u != nil {
+		if u := special.overlaps[name]; u != nil {
 			effects.Unlogged = append(effects.Unlogged, u)
 		}
 	}
-	readsKeys, readsEngines := len(st.cascades) > 0 || strings.Contains(upperText, "REFERENCES"), odd.mayChange(upperText)
+	readsKeys, readsEngines := len(st.cascades) > 0 || strings.Contains(upperText, "REFERENCES"), special.mayChange(upperText)
 	if len(effects.Tables) == 0 || !readsKeys && !readsEngines {
 		return nil
 	}
 	return s.with(ctx, func(conn *wire.Conn) (err error) {
-		if st.odd = nil; readsKeys {
+		if st.special = nil; readsKeys {
 			st.cascades, err = s.cascades(conn)
 		}
 		if err == nil && readsEngines {
-			err = s.readOddTables(conn)
+			err = s.readSpecialTables(conn)
 		}
 		return err
 	})

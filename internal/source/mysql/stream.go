@@ -12,8 +12,8 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql/rows"
 )
 
-// minPatience is a few heartbeats.
-const minPatience = 3 * time.Second
+// minReadTimeout is a few heartbeats.
+const minReadTimeout = 3 * time.Second
 
 // A stream implements change.Stream.
 type stream struct {
@@ -27,8 +27,8 @@ type stream struct {
 	// linked holds the tables whose rows are received, though the job doesn't select them, since they
 	// change others through a foreign key or a MERGE table. It never changes, as the receiver reads it.
 	linked map[change.TableName]bool
-	// odd is the source's as of the last look at whether linked still has them all.
-	odd *oddTables
+	// special is the source's as of the last look at whether linked still has them all.
+	special *specialTables
 }
 
 // A plan is a decoder, and what it was made for.
@@ -39,8 +39,8 @@ type plan struct {
 }
 
 func (st *stream) Next() (_ *change.Event, err error) {
-	if odd := st.source.odd.Load(); odd != st.odd {
-		st.odd = odd
+	if special := st.source.special.Load(); special != st.special {
+		st.special = special
 		for name := range st.linkedTables() {
 			if !st.linked[name] {
 				return nil, change.Transient(fmt.Errorf("%s now changes other tables through a foreign key or a MERGE table, so its rows are needed too", name))
@@ -60,7 +60,7 @@ func (st *stream) Next() (_ *change.Event, err error) {
 	if keys := st.cascades[e.Table]; keys != nil {
 		e.Cascades = st.cascades.reachedBy(keys, e.Map, &e.Rows)
 	}
-	e.Unlogged, e.Discarded = st.odd.overlaps[e.Table], st.odd.engines[e.Table] == blackholeEngine
+	e.Unlogged, e.Discarded = st.special.overlaps[e.Table], st.special.engines[e.Table] == blackholeEngine
 	if st.linked[e.Table] {
 		e.Kind = change.Skipped
 	}
@@ -75,7 +75,7 @@ func (st *stream) linkedTables() map[change.TableName]bool {
 			linked[parent] = true
 		}
 	}
-	for name, u := range st.odd.overlaps {
+	for name, u := range st.special.overlaps {
 		if !selects(name) && slices.ContainsFunc(u.Tables, selects) {
 			linked[name] = true
 		}

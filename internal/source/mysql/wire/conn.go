@@ -42,18 +42,18 @@ type Conn struct {
 // A patientConn fails a read or write that makes no progress, since a dead peer may never say so.
 type patientConn struct {
 	net.Conn
-	patience time.Duration
+	readTimeout time.Duration
 }
 
 func (c *patientConn) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(c.patience)); err != nil {
+	if err := c.SetReadDeadline(time.Now().Add(c.readTimeout)); err != nil {
 		return 0, err
 	}
 	return c.Conn.Read(p)
 }
 
 func (c *patientConn) Write(p []byte) (int, error) {
-	if err := c.SetWriteDeadline(time.Now().Add(c.patience)); err != nil {
+	if err := c.SetWriteDeadline(time.Now().Add(c.readTimeout)); err != nil {
 		return 0, err
 	}
 	return c.Conn.Write(p)
@@ -65,7 +65,7 @@ func Dial(ctx context.Context, config Config) (*Conn, error) {
 	if err != nil {
 		return nil, change.Transient(err)
 	}
-	c := &Conn{socket: &patientConn{Conn: socket, patience: config.Timeout}}
+	c := &Conn{socket: &patientConn{Conn: socket, readTimeout: config.Timeout}}
 	defer c.CloseWhenDone(ctx)()
 	dialer := func(context.Context, string, string) (net.Conn, error) { return c.socket, nil }
 	c.client, err = client.ConnectWithDialer(ctx, "tcp", config.Addr, config.User, config.Password, "", dialer,
@@ -85,15 +85,15 @@ func Dial(ctx context.Context, config Config) (*Conn, error) {
 	return c, nil
 }
 
-// SetPatience sets how long the server may stay silent.
-func (c *Conn) SetPatience(d time.Duration) { c.socket.patience = d }
+// SetReadTimeout sets how long the server may stay silent.
+func (c *Conn) SetReadTimeout(d time.Duration) { c.socket.readTimeout = d }
 
 // Close ends the session.
 func (c *Conn) Close() { _ = c.socket.Close() }
 
 // Quit ends an idle session with a goodbye, so that the server doesn't count it as aborted.
 func (c *Conn) Quit() {
-	c.SetPatience(time.Second)
+	c.SetReadTimeout(time.Second)
 	_ = c.Send(mysql.COM_QUIT, nil)
 	c.Close()
 }

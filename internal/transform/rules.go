@@ -14,8 +14,8 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-// A Shaper derives layouts from schemas under one job's options.
-type Shaper struct {
+// A LayoutRules derives layouts from schemas under one job's options.
+type LayoutRules struct {
 	// Allows is the filter of schema changes.
 	Allows func(change.Clause) bool
 	// Fill gives the value for a retained field in later rows.
@@ -31,7 +31,7 @@ var textType = change.Type{Kind: change.Text, Size: 80, Charset: "utf8mb4", Coll
 
 // Fit returns the layout for a new copy of a table. Where the table has had a
 // layout before, what the filter forbids stays as it was there.
-func (s *Shaper) Fit(table change.TableName, schema *change.Schema, previous *change.Layout) (*change.Layout, error) {
+func (s *LayoutRules) Fit(table change.TableName, schema *change.Schema, previous *change.Layout) (*change.Layout, error) {
 	d := s.draft(table, schema, previous)
 	if err := d.removeGone(true); err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func (s *Shaper) Fit(table change.TableName, schema *change.Schema, previous *ch
 // Follow returns the layout after a schema change, each clause of which is
 // filtered on its own. Unless recopy is empty, it says why the existing rows
 // can't be brought along.
-func (s *Shaper) Follow(layout *change.Layout, before *change.Schema, c *change.SchemaChange) (_ *change.Layout, recopy string, err error) {
+func (s *LayoutRules) Follow(layout *change.Layout, before *change.Schema, c *change.SchemaChange) (_ *change.Layout, recopy string, err error) {
 	d := s.draft(c.From, c.Schema, layout)
 	if err := d.removeGone(false); err != nil {
 		return nil, "", err
@@ -86,7 +86,7 @@ func (s *Shaper) Follow(layout *change.Layout, before *change.Schema, c *change.
 }
 
 // moved reports whether the ith column has passed another, but for those whose own clause is filtered out.
-func (s *Shaper) moved(before *change.Schema, c *change.SchemaChange, i int) bool {
+func (s *LayoutRules) moved(before *change.Schema, c *change.SchemaChange, i int) bool {
 	was := before.Position(c.Schema.Columns[i].ID)
 	for j, other := range c.Schema.Columns {
 		clause, named := c.Clauses[other.ID]
@@ -98,7 +98,7 @@ func (s *Shaper) moved(before *change.Schema, c *change.SchemaChange, i int) boo
 }
 
 // Outdated says why the job's options no longer give this layout's key or types, or returns "".
-func (s *Shaper) Outdated(table change.TableName, schema *change.Schema, layout *change.Layout) string {
+func (s *LayoutRules) Outdated(table change.TableName, schema *change.Schema, layout *change.Layout) string {
 	if !slices.Equal(s.DeclaredKey(table), layout.DeclaredKey) {
 		return "its entry in table-names-config changed"
 	}
@@ -111,7 +111,7 @@ func (s *Shaper) Outdated(table change.TableName, schema *change.Schema, layout 
 	return s.unmirrored(schema, layout)
 }
 
-func (s *Shaper) unmirrored(schema *change.Schema, layout *change.Layout) string {
+func (s *LayoutRules) unmirrored(schema *change.Schema, layout *change.Layout) string {
 	if column := s.differingColumn(schema, layout); column != "" {
 		return "a change to its column " + column + " was filtered out, and schema-changes now allows it"
 	}
@@ -119,7 +119,7 @@ func (s *Shaper) unmirrored(schema *change.Schema, layout *change.Layout) string
 }
 
 // differingColumn names a column that differs in the copy in a way that the filter no longer asks for, or returns "".
-func (s *Shaper) differingColumn(schema *change.Schema, layout *change.Layout) string {
+func (s *LayoutRules) differingColumn(schema *change.Schema, layout *change.Layout) string {
 	if retained := layout.Retained(); len(retained) > 0 && s.Allows(change.DropColumn) {
 		return retained[0].Name
 	}
@@ -141,7 +141,7 @@ func (s *Shaper) differingColumn(schema *change.Schema, layout *change.Layout) s
 	return ""
 }
 
-func (s *Shaper) wantsText(table change.TableName, c *change.Column) bool {
+func (s *LayoutRules) wantsText(table change.TableName, c *change.Column) bool {
 	return c.Type.Width() > 0 && s.AsText(table, c.Name)
 }
 

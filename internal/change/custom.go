@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-// A Frame is how a table departs from the one that its sink would make unasked:
+// A Customization is how a table departs from the one that its sink would make unasked:
 // it is the user's own, or the job's options shape it.
-type Frame struct {
+type Customization struct {
 	// Plain is the layout that the table stands in for. Schema changes apply to that.
 	Plain *Layout `json:"plain"`
 	// Options is a fingerprint of the options that went into the frame.
@@ -32,8 +32,8 @@ type Frame struct {
 	PartitionBy string `json:"partition_by,omitempty"`
 }
 
-// A Given is a column whose type the user chose.
-type Given struct {
+// A UserType is a column whose type the user chose.
+type UserType struct {
 	// Type is in the sink's words, and says nothing of NULL.
 	Type string `json:"type"`
 	// Declared means that the job's options give it, and not a table of the user's.
@@ -47,7 +47,7 @@ type Given struct {
 }
 
 // Cure says how to make room for a value that the type can't hold.
-func (g *Given) Cure() string {
+func (g *UserType) Cure() string {
 	if g.Declared {
 		return "give the column another type in column-types of sink.tables, and start the job again; if the table is parked, also run tailrace resync for it"
 	}
@@ -100,35 +100,35 @@ func (c Civil) In(zone *time.Location) (moment time.Time, exists bool) {
 
 // Plain returns the layout without its frame. l may be nil.
 func (l *Layout) Plain() *Layout {
-	if l == nil || l.Frame == nil {
+	if l == nil || l.Custom == nil {
 		return l
 	}
-	return l.Frame.Plain
+	return l.Custom.Plain
 }
 
-// Framed returns a copy of a plain layout with an empty frame, to be edited.
-func (l *Layout) Framed() *Layout {
-	framed := l.Clone()
-	framed.Frame = &Frame{Plain: l}
-	return framed
+// Customized returns a copy of a plain layout with an empty frame, to be edited.
+func (l *Layout) Customized() *Layout {
+	customized := l.Clone()
+	customized.Custom = &Customization{Plain: l}
+	return customized
 }
 
-// Reframe puts this layout's frame around the plain layout that a schema change
+// Recustomize puts this layout's frame around the plain layout that a schema change
 // has led to. It returns nil if the frame doesn't hold that one. Unless stale is
 // empty, it names a field whose stored values are no longer what the source's convert to.
-func (l *Layout) Reframe(plain *Layout) (next *Layout, stale string) {
-	if l.Frame == nil {
+func (l *Layout) Recustomize(plain *Layout) (next *Layout, stale string) {
+	if l.Custom == nil {
 		return plain, ""
 	}
-	was, frame := l.Frame.Plain, *l.Frame
-	if !slices.Equal(was.Key, plain.Key) || was.Recipe != plain.Recipe {
+	was, custom := l.Custom.Plain, *l.Custom
+	if !slices.Equal(was.Key, plain.Key) || was.TransformsHash != plain.TransformsHash {
 		return nil, ""
 	}
-	next, frame.Plain = plain.Clone(), plain
-	next.Frame, next.Key = &frame, l.Key
+	next, custom.Plain = plain.Clone(), plain
+	next.Custom, next.Key = &custom, l.Key
 	for _, old := range l.Fields {
 		f, before := next.Field(old.ID), was.Field(old.ID)
-		places := l.InKey(old.ID) || slices.Contains(frame.OrderBy, old.ID)
+		places := l.InKey(old.ID) || slices.Contains(custom.OrderBy, old.ID)
 		switch {
 		case places && (f == nil || f.ColumnID == 0):
 			return nil, ""
@@ -139,13 +139,13 @@ func (l *Layout) Reframe(plain *Layout) (next *Layout, stale string) {
 		}
 		f.Nullable = old.Nullable || f.Nullable && !places && (!before.Nullable || f.ColumnID == 0 && f.Fill == nil)
 		retyped := !before.Type.Equal(&f.Type)
-		if old.Given == nil || old.Given.Mirrors && retyped {
+		if old.UserType == nil || old.UserType.Mirrors && retyped {
 			continue
 		}
 		if retyped && (before.Type.TextSuffix(&f.Type) != "" && old.Type.Width() == 0 || before.Type.Kind != f.Type.Kind) {
 			stale = f.Name
 		}
-		f.Type, f.Boolean, f.Given = old.Type, old.Boolean, old.Given
+		f.Type, f.Boolean, f.UserType = old.Type, old.Boolean, old.UserType
 	}
 	return next, stale
 }
@@ -157,10 +157,10 @@ const AdoptedSuffix = "-adopted"
 // Adopted reports whether the user made the table. c may be nil.
 func (c *Copy) Adopted() bool { return c != nil && strings.HasSuffix(c.ID, AdoptedSuffix) }
 
-// A Host is a Sink that converts rows for tables which it didn't design. It also takes the steps SetAside, Run and Sweep.
+// A Host is a Sink that converts rows for tables which it didn't design. It also takes the steps SetAside, Run and DeleteStale.
 type Host interface {
 	// Fit works out how an existing table can stand in for a plain layout.
-	Fit(ctx context.Context, name TableName, plain *Layout, terms Terms) (Fitting, error)
+	Fit(ctx context.Context, name TableName, plain *Layout, terms FitOptions) (FitResult, error)
 }
 
 // A Tailor is a Sink whose new tables take options.
@@ -176,8 +176,8 @@ type TableOptions struct {
 	Types       map[string]string
 }
 
-// Terms are what a Host must know of the job.
-type Terms struct {
+// FitOptions are what a Host must know of the job.
+type FitOptions struct {
 	// Zone is that of times which a column holds without one.
 	Zone Zone
 	// Encoding is sink.binary-encoding.
@@ -187,15 +187,15 @@ type Terms struct {
 	Foreign bool
 }
 
-// A Fitting is the result of Host.Fit.
-type Fitting struct {
-	// Layout is framed. It is nil if Misfit says why the table can't serve.
-	Layout *Layout
-	Misfit string
+// A FitResult is the result of Host.Fit.
+type FitResult struct {
+	// Layout is framed. It is nil if Mismatch says why the table can't serve.
+	Layout   *Layout
+	Mismatch string
 	// Warning says what is not guaranteed in this table.
 	Warning string
 	// Outrank is a version that every new row must exceed.
 	Outrank uint64
-	// Sweeps means that a Sweep step can tell old rows from new.
-	Sweeps bool
+	// CanDeleteStale means that a DeleteStale step can tell old rows from new.
+	CanDeleteStale bool
 }

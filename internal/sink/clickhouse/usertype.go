@@ -42,17 +42,17 @@ var (
 
 // givenName is the name of a field's given type, without arguments or wrappers.
 func givenName(f *change.Field) string {
-	if f.Given == nil {
+	if f.UserType == nil {
 		return ""
 	}
-	kind, _ := unwrap(f.Given.Type, lowCardinality)
+	kind, _ := unwrap(f.UserType.Type, lowCardinality)
 	name, _, _ := strings.Cut(kind, "(")
 	return name
 }
 
 // hold gives a field the type that stands for its column's, or says why there is none.
 func hold(f *change.Field, serverZone string) (problem string) {
-	kind, _ := unwrap(f.Given.Type, lowCardinality)
+	kind, _ := unwrap(f.UserType.Type, lowCardinality)
 	parts, from := typeCall.FindStringSubmatch(kind), f.Type.Kind
 	if parts == nil {
 		return sink.CannotHold(f)
@@ -61,9 +61,9 @@ func hold(f *change.Field, serverZone string) (problem string) {
 		n, _ := strconv.Atoi(parts[i]) // it is digits, or absent
 		return n
 	}
-	f.Given.Mirrors = kind == plainTypeOf(&f.Type) && !f.Type.IsText() && from != change.Binary
+	f.UserType.Mirrors = kind == plainTypeOf(&f.Type) && !f.Type.IsText() && from != change.Binary
 	switch name, bits := parts[1], number(2); {
-	case f.Given.Mirrors:
+	case f.UserType.Mirrors:
 		f.Nullable = f.Nullable || from == change.Embedding
 	case (name == "Int" || name == "UInt") && bits <= 64:
 		f.Type = change.Type{Kind: change.Int, Size: int64(bits / 8), Unsigned: name == "UInt"}
@@ -95,7 +95,7 @@ func hold(f *change.Field, serverZone string) (problem string) {
 			serverZone = parts[5]
 		}
 		zone, err := time.LoadLocation(serverZone)
-		if f.Given.Zone = change.ZoneOf(zone); err != nil {
+		if f.UserType.Zone = change.ZoneOf(zone); err != nil {
 			return "is in the unknown time zone " + serverZone
 		}
 	default:
@@ -112,7 +112,7 @@ func holdsBytes(f *change.Field) bool {
 
 // column encodes a field's values as its column must get them, and counts those that dateRule changed.
 func (e *encoder) column(s shape, f *change.Field, v *change.Vector, rows int) (_ *encoded, adjusted int, err error) {
-	if f.Boolean || f.Given != nil && (f.Type.Kind == change.Date || f.Type.Kind == change.DateTime || f.Type.Kind == change.Timestamp) {
+	if f.Boolean || f.UserType != nil && (f.Type.Kind == change.Date || f.Type.Kind == change.DateTime || f.Type.Kind == change.Timestamp) {
 		for row := range rows {
 			if !v.IsNull(row) && !s.inRange(e.calendar, f, v.Value(row)) {
 				return nil, 0, outOfRange(f, v.Value(row))
@@ -130,7 +130,7 @@ func (e *encoder) column(s shape, f *change.Field, v *change.Vector, rows int) (
 			if held := e.nearest(written); held != written {
 				written, adjusted = held, adjusted+1
 			}
-			moment, _ := written.In(f.Given.Zone.Location())
+			moment, _ := written.In(f.UserType.Zone.Location())
 			if moment.UTC().Year() < 1 {
 				err = outOfRange(f, value)
 			}
@@ -142,13 +142,13 @@ func (e *encoder) column(s shape, f *change.Field, v *change.Vector, rows int) (
 }
 
 func isZoned(f *change.Field) bool {
-	return f.Type.Kind == change.DateTime && f.Given != nil && f.Given.Zone != change.Zone{}
+	return f.Type.Kind == change.DateTime && f.UserType != nil && f.UserType.Zone != change.Zone{}
 }
 
 func outOfRange(f *change.Field, value []byte) error {
 	cure := "set source.int_type_narrowing = false and run tailrace resync for the table"
-	if f.Given != nil {
-		cure = f.Given.Cure()
+	if f.UserType != nil {
+		cure = f.UserType.Cure()
 	}
 	return fmt.Errorf("column %s: the value %q doesn't fit the copy's %s; %s",
 		f.Name, f.Type.AppendText(nil, value), typeOf(f), cure)
@@ -166,7 +166,7 @@ func (s shape) inRange(k calendar, f *change.Field, value []byte) bool {
 		return name != "Date" && !s.Plain().InKey(f.ID) || exact && (name != "Date" || days >= 0 && days <= math.MaxUint16)
 	case f.Type.Kind == change.DateTime:
 		if micros, exact = k.dateTime64(n); exact && isZoned(f) {
-			moment, exists := change.Unpack(n).In(f.Given.Zone.Location())
+			moment, exists := change.Unpack(n).In(f.UserType.Zone.Location())
 			if micros = moment.UnixMicro(); !exists {
 				return false
 			}

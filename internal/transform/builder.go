@@ -7,17 +7,17 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-// A Designer is a Shaper that sees tables as a Recipe leaves them.
-type Designer struct {
-	Shaper Shaper
-	Recipe Recipe
+// A LayoutBuilder is a LayoutRules that sees tables as a Chain leaves them.
+type LayoutBuilder struct {
+	LayoutRules LayoutRules
+	Chain       Chain
 	// NarrowBooleans makes TINYINT(1) and BIT(1) booleans.
 	NarrowBooleans bool
 }
 
-// Fit is Shaper.Fit. Under other transforms than before, the layout starts afresh.
-func (d *Designer) Fit(table change.TableName, schema *change.Schema, previous *change.Layout) (*change.Layout, error) {
-	plan, err := d.Recipe.Plan(table, schema, previous)
+// Fit is LayoutRules.Fit. Under other transforms than before, the layout starts afresh.
+func (d *LayoutBuilder) Fit(table change.TableName, schema *change.Schema, previous *change.Layout) (*change.Layout, error) {
+	plan, err := d.Chain.Plan(table, schema, previous)
 	if err != nil {
 		return nil, err
 	}
@@ -25,7 +25,7 @@ func (d *Designer) Fit(table change.TableName, schema *change.Schema, previous *
 	if previous != nil && !plan.Fits(previous) {
 		usedIDs, previous = previous.LastFieldID, nil
 	}
-	layout, err := d.shaper(plan, previous).Fit(table, plan.Schema, previous)
+	layout, err := d.rules(plan, previous).Fit(table, plan.Schema, previous)
 	if err != nil {
 		return nil, err
 	}
@@ -40,14 +40,14 @@ func (d *Designer) Fit(table change.TableName, schema *change.Schema, previous *
 	return layout, d.finish(plan, layout, &change.Layout{})
 }
 
-// Follow is Shaper.Follow.
-func (d *Designer) Follow(layout *change.Layout, before *change.Schema, c *change.SchemaChange) (_ *change.Layout, recopy string, err error) {
-	was, err := d.Recipe.Plan(c.From, before, layout)
+// Follow is LayoutRules.Follow.
+func (d *LayoutBuilder) Follow(layout *change.Layout, before *change.Schema, c *change.SchemaChange) (_ *change.Layout, recopy string, err error) {
+	was, err := d.Chain.Plan(c.From, before, layout)
 	if err != nil {
 		return nil, "", err
 	}
-	layout = d.Recipe.renamed(layout, was, c)
-	plan, err := d.Recipe.Plan(c.To, c.Schema, layout)
+	layout = d.Chain.renamed(layout, was, c)
+	plan, err := d.Chain.Plan(c.To, c.Schema, layout)
 	if err != nil {
 		return nil, "", err
 	}
@@ -55,7 +55,7 @@ func (d *Designer) Follow(layout *change.Layout, before *change.Schema, c *chang
 		next, err := d.Fit(c.To, c.Schema, layout)
 		return next, "other transforms apply to it under its new name", err
 	}
-	next, recopy, err := d.shaper(plan, layout).Follow(layout, was.Schema, plan.derivedChange(c))
+	next, recopy, err := d.rules(plan, layout).Follow(layout, was.Schema, plan.derivedChange(c))
 	if err != nil {
 		return nil, "", err
 	}
@@ -65,36 +65,36 @@ func (d *Designer) Follow(layout *change.Layout, before *change.Schema, c *chang
 	return next, recopy, d.finish(plan, next, layout)
 }
 
-// Outdated is Shaper.Outdated.
-func (d *Designer) Outdated(table change.TableName, schema *change.Schema, layout *change.Layout) string {
-	plan, err := d.Recipe.Plan(table, schema, layout)
+// Outdated is LayoutRules.Outdated.
+func (d *LayoutBuilder) Outdated(table change.TableName, schema *change.Schema, layout *change.Layout) string {
+	plan, err := d.Chain.Plan(table, schema, layout)
 	if err != nil || !plan.Fits(layout) {
 		return "its transforms changed"
 	}
-	return d.shaper(plan, layout).Outdated(table, plan.Schema, layout)
+	return d.rules(plan, layout).Outdated(table, plan.Schema, layout)
 }
 
 // Unmirrored says how a layout lags behind what the filter of schema changes now allows, or returns "". plan may be nil.
-func (d *Designer) Unmirrored(plan *Plan, layout *change.Layout) string {
+func (d *LayoutBuilder) Unmirrored(plan *Plan, layout *change.Layout) string {
 	if plan == nil {
 		return ""
 	}
-	return d.Shaper.unmirrored(plan.Schema, layout)
+	return d.LayoutRules.unmirrored(plan.Schema, layout)
 }
 
-func (d *Designer) declaredKey(plan *Plan, table change.TableName) []string {
+func (d *LayoutBuilder) declaredKey(plan *Plan, table change.TableName) []string {
 	if plan.AppendOnly {
 		return nil
 	}
-	return d.Shaper.DeclaredKey(table)
+	return d.LayoutRules.DeclaredKey(table)
 }
 
 // shaper lets the job's options call a column by its name before the transforms or after.
-func (d *Designer) shaper(plan *Plan, layout *change.Layout) *Shaper {
-	s := d.Shaper
+func (d *LayoutBuilder) rules(plan *Plan, layout *change.Layout) *LayoutRules {
+	s := d.LayoutRules
 	s.AsText = func(table change.TableName, column string) bool {
 		at := plan.source.Position(plan.Schema.Columns[plan.Schema.Find(column)].ID % change.RepeatedColumn)
-		return d.Shaper.AsText(table, column) || at >= 0 && d.Shaper.AsText(table, plan.source.Columns[at].Name)
+		return d.LayoutRules.AsText(table, column) || at >= 0 && d.LayoutRules.AsText(table, plan.source.Columns[at].Name)
 	}
 	s.DeclaredKey = func(table change.TableName) []string {
 		names := slices.Clone(d.declaredKey(plan, table))
@@ -114,8 +114,8 @@ func (d *Designer) shaper(plan *Plan, layout *change.Layout) *Shaper {
 }
 
 // finish records the plan in a layout. A field that was there before stays a boolean while its type does.
-func (d *Designer) finish(plan *Plan, layout, before *change.Layout) error {
-	layout.Recipe, layout.Bindings, layout.AppendOnly = plan.fingerprint, plan.bindings, plan.AppendOnly
+func (d *LayoutBuilder) finish(plan *Plan, layout, before *change.Layout) error {
+	layout.TransformsHash, layout.Bindings, layout.AppendOnly = plan.fingerprint, plan.bindings, plan.AppendOnly
 	if layout.Lineage, layout.Excluded = plan.last.Lineage, plan.excluded; len(plan.excluded) == 0 {
 		layout.Excluded = nil
 	}

@@ -12,7 +12,7 @@ import (
 
 // appendFor appends a value's text as a column of the user's is to read it, and reports whether there is such a text.
 func appendFor(dst []byte, from *change.Type, value []byte, f *change.Field) ([]byte, bool) {
-	zone, to := f.Given.Zone, f.Type.Kind
+	zone, to := f.UserType.Zone, f.Type.Kind
 	switch {
 	case (from.Kind == change.Float || from.Kind == change.Double) && (to == change.Decimal || to == change.Int):
 		return strconv.AppendFloat(dst, from.Float(value), 'f', -1, 8*from.Width()), true

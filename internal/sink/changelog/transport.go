@@ -8,29 +8,29 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/sink/events"
 )
 
-// A Medium carries records and keeps a checkpoint. Its methods that change.Sink
+// A Transport carries records and keeps a checkpoint. Its methods that change.Sink
 // also has mean the same, with records for rows.
-type Medium interface {
+type Transport interface {
 	Identity() string
-	// Traits must not change once the job is claimed.
-	Traits() Traits
+	// Guarantees must not change once the job is claimed.
+	Guarantees() Guarantees
 	Load(ctx context.Context) (change.Entries, error)
 	Claim(ctx context.Context) (change.Entries, error)
 	Commit(ctx context.Context, changed change.Entries) error
 
-	// Check looks for whatever keeps the medium, or these topics, from being written.
+	// Check looks for whatever keeps the transport, or these topics, from being written.
 	Check(ctx context.Context, topics []string) ([]change.Finding, error)
 	// Topics describes those of the named topics that exist.
 	Topics(ctx context.Context, names []string) (map[string]Topic, error)
-	// Checkpoints returns, by job, those of the other jobs that share the medium's topics.
+	// Checkpoints returns, by job, those of the other jobs that share the transport's topics.
 	Checkpoints(ctx context.Context) (map[string]change.Entries, error)
-	// Create makes a topic unless it exists, with the medium's usual number of partitions for 0, and describes it.
+	// Create makes a topic unless it exists, with the transport's usual number of partitions for 0, and describes it.
 	Create(ctx context.Context, name string, partitions int) (Topic, error)
 	// Append adds a record, which it must not keep, to the next Commit.
 	Append(ctx context.Context, to *Stream, r *events.Record) error
 	// Broadcast is Append to every partition of the stream.
 	Broadcast(ctx context.Context, to *Stream, value []byte) error
-	// Flush returns once the medium has taken or refused all that was appended.
+	// Flush returns once the transport has taken or refused all that was appended.
 	Flush(ctx context.Context) error
 
 	Ask(ctx context.Context, r change.Request) error
@@ -39,15 +39,15 @@ type Medium interface {
 	Close()
 }
 
-// Traits are what a Medium can do.
-type Traits struct {
+// Guarantees are what a Transport can do.
+type Guarantees struct {
 	// Atomic means that records become visible with their Commit, or never.
 	Atomic bool
-	// Patience, unless 0, is how long records should wait for their Commit at most.
-	Patience time.Duration
+	// CommitWithin, unless 0, is how long records should wait for their Commit at most.
+	CommitWithin time.Duration
 }
 
-// A Topic is where the records of one or more tables go. To a Medium without topics, each is empty.
+// A Topic is where the records of one or more tables go. To a Transport without topics, each is empty.
 type Topic struct {
 	// ID tells it from an earlier topic of its name.
 	ID         string

@@ -2,8 +2,8 @@ package change
 
 import "time"
 
-// A Spelling says how a Changelog spells its events.
-type Spelling struct {
+// A EventOptions says how a Changelog spells its events.
+type EventOptions struct {
 	// Format is debezium, compatible_debezium_json, debezium_json, canal_json, json or console.
 	Format string
 	// Server is Debezium's topic.prefix.

@@ -11,8 +11,8 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/transform/query"
 )
 
-// A Recipe is a job's transforms. The zero Recipe leaves every table as it is.
-type Recipe struct {
+// A Chain is a job's transforms. The zero Chain leaves every table as it is.
+type Chain struct {
 	steps     []step
 	zone      *time.Location
 	changelog bool
@@ -25,9 +25,9 @@ type step struct {
 	table change.TableName
 }
 
-// NewRecipe checks transforms as far as it can without tables. zone is that of
+// NewChain checks transforms as far as it can without tables. zone is that of
 // the times in queries, and may be nil for UTC.
-func NewRecipe(transforms []change.Transform, zone *time.Location) (r Recipe, err error) {
+func NewChain(transforms []change.Transform, zone *time.Location) (r Chain, err error) {
 	r.zone = cmp.Or(zone, time.UTC)
 	for _, t := range transforms {
 		s := step{Transform: t}
@@ -41,8 +41,8 @@ func NewRecipe(transforms []change.Transform, zone *time.Location) (r Recipe, er
 	return r, nil
 }
 
-// ForChangelog returns the recipe with plans that give a change.Changelog its batches.
-func (r Recipe) ForChangelog() Recipe {
+// ForChangelog returns the chain with plans that give a change.Changelog its batches.
+func (r Chain) ForChangelog() Chain {
 	r.changelog = true
 	return r
 }
@@ -58,7 +58,7 @@ func (s *step) renamed(name change.TableName) change.TableName {
 }
 
 // stepsFor returns the steps that apply to a source table, and its name after them.
-func (r Recipe) stepsFor(name change.TableName, lineage []change.TableName) (steps []step, renamed change.TableName) {
+func (r Chain) stepsFor(name change.TableName, lineage []change.TableName) (steps []step, renamed change.TableName) {
 	inherited := r.inherited(name, lineage)
 	for i, s := range r.steps {
 		if s.applies(name) || slices.Contains(inherited, i) {
@@ -70,13 +70,13 @@ func (r Recipe) stepsFor(name change.TableName, lineage []change.TableName) (ste
 }
 
 // Name is a source table's name after the transforms.
-func (r Recipe) Name(source change.TableName) change.TableName {
+func (r Chain) Name(source change.TableName) change.TableName {
 	_, renamed := r.stepsFor(source, nil)
 	return renamed
 }
 
 // NeedsOrigins reports whether any table gets metadata that only the source can tell.
-func (r Recipe) NeedsOrigins() bool {
+func (r Chain) NeedsOrigins() bool {
 	for _, s := range r.steps {
 		for _, m := range s.Metadata {
 			if metadata[m.From].stamp != nil {
