@@ -1,9 +1,9 @@
 package backfill
 
-import "github.com/tailrace-cdc/tailrace/internal/change"
-
-// maxWindowBytes bounds the keys that one window notes, and the rows that it keeps.
-const maxWindowBytes = 4 << 20
+import (
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/crash"
+)
 
 // A Window notes the keys that the stream changes while a chunk is being read.
 // The stream has delivered the latest state of those rows, so the chunk's may be
@@ -12,28 +12,28 @@ type Window struct {
 	key   []int
 	omits func(change.Op) bool
 	// noted gives each key's last row in kept, which only a folding window has.
-	noted   map[string]int
-	kept    *change.Batch
-	bytes   int
-	scratch []byte
+	noted        map[string]int
+	kept         *change.Batch
+	bytes, limit int
+	scratch      []byte
 }
 
 // NewWindow opens a window on a table whose key has these column positions. Changes
 // that the copy omits are not noted, as the stream doesn't deliver them.
-func NewWindow(key []int, omits func(change.Op) bool) *Window {
-	return &Window{key: key, omits: omits, noted: map[string]int{}}
+func NewWindow(key []int, omits func(change.Op) bool, limit int) *Window {
+	return &Window{limit: limit, key: key, omits: omits, noted: map[string]int{}}
 }
 
 // NewFoldingWindow opens a window for changes that the stream withholds. It keeps their rows, in an empty batch.
-func NewFoldingWindow(key []int, kept *change.Batch) *Window {
-	return &Window{key: key, omits: func(op change.Op) bool { return op == change.Before }, noted: map[string]int{}, kept: kept}
+func NewFoldingWindow(key []int, kept *change.Batch, limit int) *Window {
+	return &Window{limit: limit, key: key, omits: func(op change.Op) bool { return op == change.Before }, noted: map[string]int{}, kept: kept}
 }
 
 // Note records the keys of a batch's rows, from one row on.
 func (w *Window) Note(b *change.Batch, from int) {
 	const entryOverhead = 48
 	for row := from; row < b.Len() && !w.Overflowed(); row++ {
-		if w.omits(b.Ops[row]) {
+		if w.omits(b.Ops[row]) || crash.Disabled(crash.WindowKeys) {
 			continue
 		}
 		w.scratch = b.AppendKey(w.scratch[:0], row, w.key)
@@ -48,7 +48,7 @@ func (w *Window) Note(b *change.Batch, from int) {
 			w.bytes += len(w.scratch) + entryOverhead
 		}
 	}
-	if w.kept != nil && w.kept.Bytes() > maxWindowBytes {
+	if w.kept != nil && w.kept.Bytes() > w.limit {
 		w.bytes = w.kept.Bytes()
 	}
 	if w.Overflowed() {
@@ -57,7 +57,7 @@ func (w *Window) Note(b *change.Batch, from int) {
 }
 
 // Overflowed reports whether too many keys changed, so that the chunk must be read again.
-func (w *Window) Overflowed() bool { return w.bytes > maxWindowBytes }
+func (w *Window) Overflowed() bool { return w.bytes > w.limit }
 
 // Emit appends the chunk's rows whose keys were not noted.
 func (w *Window) Emit(chunk, into *change.Batch) {

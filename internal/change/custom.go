@@ -1,9 +1,7 @@
 package change
 
 import (
-	"context"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 )
@@ -12,38 +10,32 @@ import (
 // it is the user's own, or the job's options shape it.
 type Customization struct {
 	// Plain is the layout that the table stands in for. Schema changes apply to that.
-	Plain *Layout `json:"plain"`
-	// Options is a fingerprint of the options that went into the frame.
-	Options string `json:"options,omitempty"`
+	Plain *Layout
+	// Options is a fingerprint of the options that went into the customization.
+	Options string
 	// Comment is the one that the user's table had. It follows the stamp.
-	Comment string `json:"comment,omitempty"`
+	Comment string
 	// Unindexed means that the table doesn't keep two rows from sharing the key.
-	Unindexed bool `json:"unindexed,omitempty"`
+	Unindexed bool
 
-	// Engine is the family of a ClickHouse table of the user's. Version, Deleted and Sign name its columns, where it has them.
-	Engine  string `json:"engine,omitempty"`
-	Version string `json:"version,omitempty"`
-	Deleted string `json:"deleted,omitempty"`
-	Sign    string `json:"sign,omitempty"`
-	// Encoding is how bytes are spelt, unless they are raw.
-	Encoding string `json:"encoding,omitempty"`
-	// OrderBy holds the fields that lead the sorting key, and PartitionBy is an expression.
-	OrderBy     []int  `json:"order_by,omitempty"`
-	PartitionBy string `json:"partition_by,omitempty"`
+	// SortFields holds the fields by which the user has chosen to order the table.
+	SortFields []int
+	// SinkData holds what only the table's sink reads. Checkpoints store its keys, which therefore never change.
+	SinkData map[string]string
 }
 
 // A UserType is a column whose type the user chose.
 type UserType struct {
 	// Type is in the sink's words, and says nothing of NULL.
-	Type string `json:"type"`
+	Type string
 	// Declared means that the job's options give it, and not a table of the user's.
-	Declared bool `json:"declared,omitempty"`
+	Declared bool
 	// Mirrors means that it is the source's type, and so changes with that.
-	Mirrors bool `json:"mirrors,omitempty"`
+	Mirrors bool
 	// Computed means that the sink works the values out, and takes none.
-	Computed bool `json:"computed,omitempty"`
+	Computed bool
 	// Zone relates instants to times as written, where the column holds the one and the source the other.
-	Zone Zone `json:"zone,omitzero"`
+	Zone Zone
 }
 
 // Cure says how to make room for a value that the type can't hold.
@@ -56,9 +48,9 @@ func (g *UserType) Cure() string {
 
 // A Zone is a time zone that a checkpoint can store. The zero Zone is UTC.
 type Zone struct {
-	Name string `json:"name"`
+	Name string
 	// Offset is in seconds, and counts only if Name is not in the zone database.
-	Offset int `json:"offset,omitempty"`
+	Offset int
 }
 
 // ZoneOf describes a location, which may be nil for UTC.
@@ -98,7 +90,7 @@ func (c Civil) In(zone *time.Location) (moment time.Time, exists bool) {
 	return moment, CivilOf(moment) == c
 }
 
-// Plain returns the layout without its frame. l may be nil.
+// Plain returns the layout without its customization. l may be nil.
 func (l *Layout) Plain() *Layout {
 	if l == nil || l.Custom == nil {
 		return l
@@ -106,15 +98,15 @@ func (l *Layout) Plain() *Layout {
 	return l.Custom.Plain
 }
 
-// Customized returns a copy of a plain layout with an empty frame, to be edited.
+// Customized returns a copy of a plain layout with an empty customization, to be edited.
 func (l *Layout) Customized() *Layout {
 	customized := l.Clone()
-	customized.Custom = &Customization{Plain: l}
+	customized.Custom = &Customization{Plain: l, SinkData: map[string]string{}}
 	return customized
 }
 
-// Recustomize puts this layout's frame around the plain layout that a schema change
-// has led to. It returns nil if the frame doesn't hold that one. Unless stale is
+// Recustomize puts this layout's customization on the plain layout that a schema change
+// has led to. It returns nil if the customization doesn't hold that one. Unless stale is
 // empty, it names a field whose stored values are no longer what the source's convert to.
 func (l *Layout) Recustomize(plain *Layout) (next *Layout, stale string) {
 	if l.Custom == nil {
@@ -128,16 +120,16 @@ func (l *Layout) Recustomize(plain *Layout) (next *Layout, stale string) {
 	next.Custom, next.Key = &custom, l.Key
 	for _, old := range l.Fields {
 		f, before := next.Field(old.ID), was.Field(old.ID)
-		places := l.InKey(old.ID) || slices.Contains(custom.OrderBy, old.ID)
+		places := l.InKey(old.ID) || slices.Contains(custom.SortFields, old.ID)
 		switch {
-		case places && (f == nil || f.ColumnID == 0):
+		case places && (f == nil || f.Role == Retained):
 			return nil, ""
 		case f == nil:
 			continue
 		case f.Name == before.Name:
 			f.Name = old.Name
 		}
-		f.Nullable = old.Nullable || f.Nullable && !places && (!before.Nullable || f.ColumnID == 0 && f.Fill == nil)
+		f.Nullable = old.Nullable || f.Nullable && !places && (!before.Nullable || f.Role == Retained && f.Fill == nil)
 		retyped := !before.Type.Equal(&f.Type)
 		if old.UserType == nil || old.UserType.Mirrors && retyped {
 			continue
@@ -150,25 +142,6 @@ func (l *Layout) Recustomize(plain *Layout) (next *Layout, stale string) {
 	return next, stale
 }
 
-// AdoptedSuffix ends the ID of a copy that is the user's table. The mark is in
-// the ID so that the table's stamp tells a later job too.
-const AdoptedSuffix = "-adopted"
-
-// Adopted reports whether the user made the table. c may be nil.
-func (c *Copy) Adopted() bool { return c != nil && strings.HasSuffix(c.ID, AdoptedSuffix) }
-
-// A Host is a Sink that converts rows for tables which it didn't design. It also takes the steps SetAside, Run and DeleteStale.
-type Host interface {
-	// Fit works out how an existing table can stand in for a plain layout.
-	Fit(ctx context.Context, name TableName, plain *Layout, terms FitOptions) (FitResult, error)
-}
-
-// A Tailor is a Sink whose new tables take options.
-type Tailor interface {
-	// Tailor frames a plain layout.
-	Tailor(ctx context.Context, plain *Layout, options TableOptions) (*Layout, error)
-}
-
 // TableOptions shape a table that a job creates.
 type TableOptions struct {
 	OrderBy     []string
@@ -176,7 +149,7 @@ type TableOptions struct {
 	Types       map[string]string
 }
 
-// FitOptions are what a Host must know of the job.
+// FitOptions are what an Adopter must know of the job.
 type FitOptions struct {
 	// Zone is that of times which a column holds without one.
 	Zone Zone
@@ -187,9 +160,9 @@ type FitOptions struct {
 	Foreign bool
 }
 
-// A FitResult is the result of Host.Fit.
+// A FitResult is the result of Adopter.Fit.
 type FitResult struct {
-	// Layout is framed. It is nil if Mismatch says why the table can't serve.
+	// Layout is customized. It is nil if Mismatch says why the table can't serve.
 	Layout   *Layout
 	Mismatch string
 	// Warning says what is not guaranteed in this table.

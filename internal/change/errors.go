@@ -31,7 +31,7 @@ func (e *RecopyError) Error() string { return e.Reason }
 
 // A CopyError is a sink's refusal of one copy's rows. The other copies could go on.
 type CopyError struct {
-	CopyID string
+	CopyID CopyID
 	Err    error
 }
 
@@ -76,4 +76,11 @@ func IsTransient(err error) bool {
 	var network *net.OpError
 	return errors.As(err, new(transientError)) || errors.As(err, &network) ||
 		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded)
+}
+
+// A LostCopyError says that a step's table is not in the sink, so the step did nothing and never will.
+type LostCopyError struct{ Name TableName }
+
+func (e *LostCopyError) Error() string {
+	return e.Name.String() + " in the sink is missing or no longer bears this job's comment, so its table must be copied again"
 }

@@ -6,50 +6,47 @@ import "slices"
 // the job filters schema changes or overrides a type. Like a Schema it is never
 // changed once shared.
 type Layout struct {
-	Fields []Field `json:"fields"`
+	Fields []Field
 	// Key identifies a row. It is empty for a keyless table, whose rows may repeat.
-	Key []KeyPart `json:"key,omitempty"`
+	Key []KeyPart
 	// DeclaredKey is the job's wording of Key, where the job chose it.
-	DeclaredKey []string `json:"declared_key,omitempty"`
+	DeclaredKey []string
 	// TransformsHash is a fingerprint of the table's transforms, and Bindings the columns that the names in them mean.
-	TransformsHash string         `json:"recipe,omitempty"`
-	Bindings       map[string]int `json:"bindings,omitempty"`
+	TransformsHash string
+	Bindings       map[string]int
 	// Excluded gives, for each name in an exclude_fields, every column that has borne it.
-	Excluded map[string][]int `json:"excluded,omitempty"`
+	Excluded map[string][]int
 	// Lineage lists other names whose transforms apply too, since the table may hold what they leave out.
-	Lineage []TableName `json:"lineage,omitempty"`
+	Lineage []TableName
 	// History means that the copy keeps rows which the source has deleted, and AppendOnly that it keeps every change.
-	History    bool `json:"history,omitempty"`
-	AppendOnly bool `json:"append_only,omitempty"`
+	History    bool
+	AppendOnly bool
 	// LastFieldID is the highest ID ever given, so that none is reused.
-	LastFieldID int `json:"last_field_id"`
+	LastFieldID int
 	// Custom is nil for a table as its sink would make it unasked.
-	Custom *Customization `json:"frame,omitempty"`
+	Custom *Customization
 }
 
 // A Field is a column of a table in a sink.
 type Field struct {
 	// ID stays with the field through renames, moves and new copies.
-	ID       int    `json:"id"`
-	Name     string `json:"name"`
-	Type     Type   `json:"type"`
-	Nullable bool   `json:"nullable,omitempty"`
+	ID       int
+	Name     string
+	Type     Type
+	Nullable bool
 	// Boolean asks for the sink's boolean type, which holds only 0 and 1.
-	Boolean bool `json:"boolean,omitempty"`
-	// ColumnID is the source column that feeds the field. It is negative for metadata, and 0
-	// for a retained field, whose column is gone: rows written since get Fill, or NULL.
-	ColumnID int      `json:"column_id,omitempty"`
-	Fill     *Literal `json:"fill,omitempty"`
+	Boolean bool
+	Role    Role
+	// ColumnID is the column that feeds the field, in the schema as the transforms leave it. A retained field has none.
+	ColumnID int
+	Fill     *Literal
 	// Initial is what the rows that were there got when the field was added to a filled table.
-	Initial *Literal `json:"initial,omitempty"`
+	Initial *Literal
 	// AsText says that Type is Text whatever the column's, and why.
-	AsText TextReason `json:"as_text,omitempty"`
+	AsText TextReason
 	// UserType is set where the user chose the column's type, for which Type then stands.
-	UserType *UserType `json:"given,omitempty"`
+	UserType *UserType
 }
-
-// RepeatedColumn is added to a Field's ColumnID each further time that a transform selects the column.
-const RepeatedColumn = 1 << 20
 
 // A TextReason says why a field is stored as text.
 type TextReason string
@@ -62,9 +59,9 @@ const (
 
 // A KeyPart is one field of a Layout's key.
 type KeyPart struct {
-	FieldID int `json:"field_id"`
+	FieldID int
 	// Prefix is how much of a long value the source indexes; 0 means all.
-	Prefix int `json:"prefix,omitempty"`
+	Prefix int
 }
 
 // Position returns where the field with this ID stands, or -1.
@@ -112,7 +109,7 @@ func (l *Layout) KeyPositions() []int {
 func (l *Layout) IdentityPositions() []int {
 	positions := l.KeyPositions()
 	for i, f := range l.Fields {
-		if l.Keyless() && f.ColumnID > 0 {
+		if l.Keyless() && f.Role.FromSource() {
 			positions = append(positions, i)
 		}
 	}
@@ -121,7 +118,7 @@ func (l *Layout) IdentityPositions() []int {
 
 // Retained returns the fields that no source column feeds.
 func (l *Layout) Retained() []Field {
-	return slices.DeleteFunc(slices.Clone(l.Fields), func(f Field) bool { return f.ColumnID != 0 })
+	return slices.DeleteFunc(slices.Clone(l.Fields), func(f Field) bool { return f.Role != Retained })
 }
 
 // SameTable reports whether two layouts describe the same table in a sink.

@@ -7,25 +7,26 @@ import (
 
 // An Origin is a place in a source's log: that of an event, or that at which a snapshot's rows were emitted.
 type Origin struct {
-	File   string `json:"file"`
-	Offset uint64 `json:"offset"`
+	// Segment names the part of the log that Offset counts in, if the log has parts.
+	Segment string
+	Offset  uint64
 	// Transaction is the event's transaction's global id, if it has one, and Time is when that committed.
-	Transaction string    `json:"transaction,omitempty"`
-	Time        time.Time `json:"time"`
+	Transaction string
+	Time        time.Time
 	// Server and Session are the source's numbers for where the event began. 0 is unknown.
-	Server  uint32 `json:"server,omitempty"`
-	Session uint32 `json:"session,omitempty"`
+	Server  uint32
+	Session uint32
 	// VersionsPerRow is 2 for updates, and otherwise 1.
-	VersionsPerRow uint64 `json:"-"`
+	VersionsPerRow uint64
 }
 
 // A PackedOrigin is an Origin as a value of a Vector, followed by a row's number within the event.
 type PackedOrigin []byte
 
-// The places of a PackedOrigin's fixed parts. The file and the transaction follow them.
+// The places of a PackedOrigin's fixed parts. The segment and the transaction follow them.
 const (
 	packedOffset, packedTime, packedServer, packedSession = 0, 8, 16, 20
-	packedFileLength, packedFile                          = 24, 26
+	packedSegmentLength, packedSegment                    = 24, 26
 	packedRowSize                                         = 4
 )
 
@@ -34,7 +35,7 @@ func (o *Origin) AppendPacked(dst []byte, row uint32) PackedOrigin {
 	le := binary.LittleEndian
 	dst = le.AppendUint64(le.AppendUint64(dst, o.Offset), uint64(o.Time.UnixMicro()))
 	dst = le.AppendUint32(le.AppendUint32(dst, o.Server), o.Session)
-	dst = append(le.AppendUint16(dst, uint16(len(o.File))), o.File...)
+	dst = append(le.AppendUint16(dst, uint16(len(o.Segment))), o.Segment...)
 	return le.AppendUint32(append(dst, o.Transaction...), row)
 }
 
@@ -54,10 +55,12 @@ func (p PackedOrigin) UnixMicro() int64 { return Signed(p[packedTime:packedServe
 func (p PackedOrigin) Server() uint64 { return Uint(p[packedServer:packedSession]) }
 
 // Session is Origin.Session.
-func (p PackedOrigin) Session() uint64 { return Uint(p[packedSession:packedFileLength]) }
+func (p PackedOrigin) Session() uint64 { return Uint(p[packedSession:packedSegmentLength]) }
 
-// File is Origin.File.
-func (p PackedOrigin) File() []byte { return p[packedFile:][:Uint(p[packedFileLength:packedFile])] }
+// Segment is Origin.Segment.
+func (p PackedOrigin) Segment() []byte {
+	return p[packedSegment:][:Uint(p[packedSegmentLength:packedSegment])]
+}
 
 // Transaction is Origin.Transaction.
-func (p PackedOrigin) Transaction() []byte { return p.Event()[packedFile+len(p.File()):] }
+func (p PackedOrigin) Transaction() []byte { return p.Event()[packedSegment+len(p.Segment()):] }

@@ -7,7 +7,7 @@ type SchemaChange struct {
 	// created table and To for a dropped one.
 	From, To TableName
 	// Schema is the definition afterwards. It is nil for a dropped table and
-	// wherever it can't be derived, as for a table that the Catalog doesn't know.
+	// wherever it can't be derived, as for a table that the job doesn't follow.
 	Schema *Schema
 	// Clauses says, by column ID, which kind of clause redefined, renamed or
 	// moved a column that exists both before and after.
@@ -43,12 +43,12 @@ const (
 
 // A Literal is one value in the form that Parse reads, or NULL.
 type Literal struct {
-	Null bool   `json:"null,omitempty"`
-	Text []byte `json:"text,omitempty"`
+	Null bool
+	Text []byte
 }
 
-// A Catalog tells a source which tables the job follows, as of a statement.
-type Catalog interface {
+// Schemas tells a source which tables the job follows, as of a statement.
+type Schemas interface {
 	// Schema returns a table's definition. A followed table whose definition
 	// has not been read yet gives nil and true.
 	Schema(name TableName) (schema *Schema, followed bool)

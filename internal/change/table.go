@@ -12,8 +12,8 @@ import (
 
 // A TableName names a table at the source or in a sink.
 type TableName struct {
-	Database string `json:"database,omitempty"`
-	Table    string `json:"table"`
+	Database string
+	Table    string
 }
 
 func (n TableName) String() string {
@@ -37,47 +37,66 @@ func (n TableName) Compare(other TableName) int {
 // BookkeepingPrefix starts the name of everything that a sink keeps for itself.
 const BookkeepingPrefix = "_tailrace"
 
+// IsBookkeeping reports whether the table is one that a sink keeps for itself, such as a shadow.
+func (n TableName) IsBookkeeping() bool { return strings.HasPrefix(n.Table, BookkeepingPrefix) }
+
 // A Schema is a source table's definition at one position. It is never changed
 // once shared: a schema change yields a new one.
 type Schema struct {
-	Columns []Column `json:"columns"`
-	Indexes []Index  `json:"indexes,omitempty"`
+	Columns []Column
+	Indexes []Index
 	// Charset and Collation are what a new text column gets by default.
-	Charset   string `json:"charset,omitempty"`
-	Collation string `json:"collation,omitempty"`
-	// Engine is set only where the table's contents are not just the rows that are logged for it.
-	Engine string `json:"engine,omitempty"`
+	Charset   string
+	Collation string
+	// Storage is the source's word for how it keeps the table. It is set only where the table's contents are not just the rows that are logged for it.
+	Storage string
 	// LastColumnID is the highest ID ever given, so that none is reused.
-	LastColumnID int `json:"last_column_id"`
+	LastColumnID int
 }
 
 // A Column is a column of a source table.
 type Column struct {
 	// ID stays with the column through renames and moves. It starts at 1.
-	ID            int    `json:"id"`
-	Name          string `json:"name"`
-	Type          Type   `json:"type"`
-	Nullable      bool   `json:"nullable,omitempty"`
-	AutoIncrement bool   `json:"auto_increment,omitempty"`
+	ID            int
+	Name          string
+	Type          Type
+	Nullable      bool
+	AutoIncrement bool
 	// Generated is the expression of a generated column.
-	Generated string `json:"generated,omitempty"`
+	Generated string
+	// Role is Copied in a source's own schemas, and may be another in those that transforms derive.
+	Role Role
 }
+
+// A Role says where the values of a column or field come from.
+type Role uint8
+
+// The roles.
+const (
+	Copied   Role = iota // a column of the source
+	Repeated             // a column of the source that a transform selects once more
+	Metadata             // a transform
+	Retained             // nowhere, as the field's column is gone: rows written since get Field.Fill, or NULL
+)
+
+// FromSource reports whether the values are those of a source column.
+func (r Role) FromSource() bool { return r == Copied || r == Repeated }
 
 // An Index is any index of a source table.
 type Index struct {
-	Name    string      `json:"name"`
-	Primary bool        `json:"primary,omitempty"`
-	Unique  bool        `json:"unique,omitempty"`
-	Parts   []IndexPart `json:"parts"`
+	Name    string
+	Primary bool
+	Unique  bool
+	Parts   []IndexPart
 }
 
 // An IndexPart is one column or expression of an index.
 type IndexPart struct {
 	// ColumnID is 0 for an expression.
-	ColumnID int `json:"column_id,omitempty"`
+	ColumnID int
 	// Prefix is how many characters or bytes are indexed; 0 means all.
-	Prefix     int  `json:"prefix,omitempty"`
-	Descending bool `json:"descending,omitempty"`
+	Prefix     int
+	Descending bool
 }
 
 // Position returns where the column with this ID stands, or -1.
@@ -125,7 +144,7 @@ func (s *Schema) UniqueKey() (key []IndexPart) {
 	return key
 }
 
-// Suffixed appends to a name, shortening it to stay within MySQL's 64 characters.
+// Suffixed appends to a name, shortening it to stay within the 64 characters that every sink takes.
 func Suffixed(name, suffix string) string {
 	const maxName = 64
 	runes := []rune(name)

@@ -1,7 +1,6 @@
 package change
 
 import (
-	"fmt"
 	"slices"
 )
 
@@ -34,44 +33,31 @@ var kindNames = []string{"", "int", "float", "double", "decimal", "bit", "year",
 
 func (k Kind) String() string { return kindNames[k] }
 
-// MarshalText stores kinds by name, so that checkpoints outlive a renumbering.
-func (k Kind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
-
-// UnmarshalText reverses MarshalText.
-func (k *Kind) UnmarshalText(text []byte) error {
-	i := slices.Index(kindNames, string(text))
-	if i <= 0 {
-		return fmt.Errorf("unknown column kind %q", text)
-	}
-	*k = Kind(i)
-	return nil
-}
-
 // A Type is a column's type.
 type Type struct {
-	Kind Kind `json:"kind"`
+	Kind Kind
 	// Size is bytes for Int (1, 2, 3, 4 or 8), Binary and Large Text; characters
 	// for other Text; digits for Decimal, and for Float and Double where they
 	// are declared; bits for Bit; and dimensions for Embedding.
-	Size int64 `json:"size,omitempty"`
+	Size int64
 	// Scale is the number of digits after the point, of a number or of seconds.
-	Scale    int  `json:"scale,omitempty"`
-	Unsigned bool `json:"unsigned,omitempty"`
+	Scale    int
+	Unsigned bool
 	// Boolean marks TINYINT(1), which is a hint and no part of the type.
-	Boolean bool `json:"boolean,omitempty"`
+	Boolean bool
 	// Fixed marks CHAR and BINARY, and Large the TEXT and BLOB families.
-	Fixed bool `json:"fixed,omitempty"`
-	Large bool `json:"large,omitempty"`
+	Fixed bool
+	Large bool
 	// Charset, Collation and CharBytes (the longest character) describe how the
 	// source stores Text, Enum and Set.
-	Charset   string   `json:"charset,omitempty"`
-	Collation string   `json:"collation,omitempty"`
-	CharBytes int      `json:"char_bytes,omitempty"`
-	Labels    []string `json:"labels,omitempty"`
+	Charset   string
+	Collation string
+	CharBytes int
+	Labels    []string
 	// UnreadLabels lists the labels, by position, whose spelling the source would not reveal.
-	UnreadLabels []int `json:"unread_labels,omitempty"`
+	UnreadLabels []int
 	// Shape is a Geometry's declared type in lower case, such as "point".
-	Shape string `json:"shape,omitempty"`
+	Shape string
 }
 
 // Equal reports whether two types are the same in every respect.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/admin"
 )
 
 func (in *invocation) checkCommand() *cobra.Command {
@@ -23,7 +23,7 @@ func (in *invocation) checkCommand() *cobra.Command {
 				return err
 			}
 			j.Source.ServerID = 0 // the job's own would cut off a process that runs it
-			report := engine.Check(command.Context(), wire(j, log))
+			report := admin.Check(command.Context(), wire(j, log))
 			return cmp.Or(in.show(j, asJSON, report, func(p *page) { describeCheck(p, &report) }), report.Err())
 		},
 	}
@@ -33,7 +33,7 @@ func (in *invocation) checkCommand() *cobra.Command {
 	return command
 }
 
-func describeCheck(p *page, report *engine.Report) {
+func describeCheck(p *page, report *admin.Report) {
 	rows := [][]string{{"TABLE", "COPY", "KEY", "STATE"}}
 	for _, t := range report.Tables {
 		key := cmp.Or(strings.Join(t.Key, ", "), "none")

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 )
 
 // The exit codes.
@@ -55,7 +55,7 @@ func Main(ctx context.Context, arguments []string, stdout, stderr io.Writer) int
 		return exitOK
 	}
 	in.report(err)
-	if !in.ran || errors.As(err, new(*engine.RefusedError)) {
+	if !in.ran || errors.As(err, new(*pipeline.RefusedError)) {
 		return exitRefused
 	}
 	if errors.Is(err, errDifferent) {
@@ -70,11 +70,4 @@ func (in *invocation) report(err error) {
 		text = maskLogins(text) + "; see tailrace --help"
 	}
 	in.logging.fatal(in.stderr, text)
-}
-
-func refused(err error) error {
-	if err == nil {
-		return nil
-	}
-	return &engine.RefusedError{Err: err}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tailrace-cdc/tailrace/internal/job"
+	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 	"github.com/tailrace-cdc/tailrace/internal/transform"
 )
 
@@ -65,30 +66,30 @@ func (f *jobFlags) register(command *cobra.Command) {
 // load reads the job from the flags and a file, if one is given, and sets up the log.
 func (in *invocation) load(files []string) (*job.Job, *slog.Logger, error) {
 	if !strings.EqualFold(in.flags.master, "local") || !strings.EqualFold(in.flags.deployMode, "local") {
-		return nil, nil, refused(errors.New("-m and -e take only local, since a job runs in this process; remove the flag"))
+		return nil, nil, pipeline.Refused(errors.New("-m and -e take only local, since a job runs in this process; remove the flag"))
 	}
 	var warnings []string
 	for _, name := range in.flags.repeated {
 		if name == "from" || name == "to" || name == "config" {
-			return nil, nil, refused(fmt.Errorf("--%s is given twice, and a job has one source, one sink and one file; "+
+			return nil, nil, pipeline.Refused(fmt.Errorf("--%s is given twice, and a job has one source, one sink and one file; "+
 				"run a job for each, with a --name of its own", name))
 		}
 		warnings = append(warnings, fmt.Sprintf("--%s is given twice, and only the last counts; remove the other", name))
 	}
 	if len(files) > 0 {
 		if in.flags.input.File != "" {
-			return nil, nil, refused(errors.New("a job file is given both with -c and as an argument; give one"))
+			return nil, nil, pipeline.Refused(errors.New("a job file is given both with -c and as an argument; give one"))
 		}
 		in.flags.input.File = files[0]
 	}
 	j, err := job.Load(in.flags.input)
 	if err != nil {
-		return nil, nil, refused(err)
+		return nil, nil, pipeline.Refused(err)
 	}
 	in.stderr.redact = j.Redact
 	j.Strict, j.Warnings = in.flags.strict, append(warnings, j.Warnings...)
 	if _, err := transform.NewChain(j.Transforms, j.Source.Zone); err != nil {
-		return nil, nil, refused(err)
+		return nil, nil, pipeline.Refused(err)
 	}
 	log := in.logging.logger(in.stderr)
 	for _, warning := range j.Warnings {

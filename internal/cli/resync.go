@@ -8,7 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/admin"
+	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 )
 
 func (in *invocation) resyncCommand() *cobra.Command {
@@ -21,13 +22,13 @@ func (in *invocation) resyncCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, arguments []string) error {
 			files, tables := in.splitJobFile(arguments)
 			if all == (len(tables) > 0) {
-				return refused(errors.New("name the tables to copy again, or pass --all, but not both"))
+				return pipeline.Refused(errors.New("name the tables to copy again, or pass --all, but not both"))
 			}
 			j, log, err := in.load(files)
 			if err != nil {
 				return err
 			}
-			err = engine.Resync(command.Context(), wire(j, log), tables)
+			err = admin.Resync(command.Context(), wire(j, log), tables)
 			if err == nil {
 				log.Info("the resync is stored, and the job acts on it when it runs", "tables", tables, "all", all)
 			}

@@ -7,8 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/backfill"
 	"github.com/tailrace-cdc/tailrace/internal/job"
+	"github.com/tailrace-cdc/tailrace/internal/pipeline"
+	"github.com/tailrace-cdc/tailrace/internal/supervisor"
 )
 
 func (in *invocation) runCommand() *cobra.Command {
@@ -30,10 +32,10 @@ func (in *invocation) runCommand() *cobra.Command {
 			config := wire(j, log)
 			stop, err := watch.start(config, screen)
 			if err != nil {
-				return refused(err)
+				return pipeline.Refused(err)
 			}
 			defer stop()
-			if err := engine.Run(command.Context(), config); err != nil || !mustFinish || command.Context().Err() == nil {
+			if err := supervisor.Run(command.Context(), config, backfill.DefaultLimits); err != nil || !mustFinish || command.Context().Err() == nil {
 				return err
 			}
 			return errors.New("a signal stopped the job before its end, which --must-finish makes a failure; run it again, and it carries on")

@@ -8,8 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tailrace-cdc/tailrace/internal/backfill"
-	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/admin"
+	"github.com/tailrace-cdc/tailrace/internal/catalog"
+	"github.com/tailrace-cdc/tailrace/internal/pipeline"
+	"github.com/tailrace-cdc/tailrace/internal/status"
 )
 
 func (in *invocation) statusCommand() *cobra.Command {
@@ -27,24 +29,24 @@ func (in *invocation) statusCommand() *cobra.Command {
 				return err
 			}
 			config := wire(j, log)
-			shards, err := engine.Shards(command.Context(), config)
+			shards, err := pipeline.Shards(command.Context(), config)
 			if err != nil {
-				return refused(err)
+				return pipeline.Refused(err)
 			}
-			status, err := engine.Inspect(command.Context(), config, shards, maxLag)
+			found, err := admin.Inspect(command.Context(), config, shards, maxLag)
 			if err != nil {
 				return err
 			}
-			return in.show(j, asJSON, status, func(p *page) { describeStatus(p, &status) })
+			return in.show(j, asJSON, found, func(p *page) { describeStatus(p, &found) })
 		},
 	}
 	in.flags.register(command)
 	command.Flags().BoolVar(&asJSON, "json", false, "print the status as JSON")
-	command.Flags().DurationVar(&maxLag, "max-lag", engine.DefaultMaxLag, "the lag above which the job is not healthy")
+	command.Flags().DurationVar(&maxLag, "max-lag", status.DefaultMaxLag, "the lag above which the job is not healthy")
 	return command
 }
 
-func describeStatus(p *page, s *engine.Status) {
+func describeStatus(p *page, s *status.Status) {
 	seconds := func(value *float64) string {
 		if value == nil {
 			return "unknown"
@@ -61,7 +63,7 @@ func describeStatus(p *page, s *engine.Status) {
 	if s.Shards != nil {
 		rows := [][]string{{"SHARD", "STATE", "POSITION", "LAG", "TABLES"}}
 		for _, shard := range s.Shards {
-			tables := slices.DeleteFunc(slices.Clone(s.Tables), func(t engine.TableStatus) bool { return t.Shard != shard.Shard })
+			tables := slices.DeleteFunc(slices.Clone(s.Tables), func(t status.TableStatus) bool { return t.Shard != shard.Shard })
 			rows = append(rows, []string{shard.Shard, string(shard.Phase), shard.Position, seconds(shard.LagSeconds), fmt.Sprint(len(tables))})
 		}
 		p.line("")
@@ -70,7 +72,7 @@ func describeStatus(p *page, s *engine.Status) {
 	rows := [][]string{{"TABLE", "STATE", "COPY", "PROGRESS", "NOTE"}}
 	for _, t := range s.Tables {
 		progress := ""
-		if t.State == backfill.Backfilling {
+		if t.State == catalog.Backfilling {
 			progress = fmt.Sprintf("%d of about %d rows", t.RowsCopied, max(t.RowsCopied, t.RowsEstimated))
 		}
 		rows = append(rows, []string{t.Name, string(t.State), cmp.Or(t.Copy, "-"), progress, cmp.Or(t.Warning, t.Waiting, t.Reason)})

@@ -10,7 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tailrace-cdc/tailrace/internal/console"
-	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/pipeline"
+	"github.com/tailrace-cdc/tailrace/internal/status"
 	"github.com/tailrace-cdc/tailrace/internal/web"
 )
 
@@ -22,7 +23,7 @@ type watching struct {
 
 func (w *watching) register(command *cobra.Command) {
 	command.Flags().StringVar(&w.listen, "listen", "", "serve metrics, health checks and a status page at this address, such as 127.0.0.1:9464")
-	command.Flags().DurationVar(&w.maxLag, "max-lag", engine.DefaultMaxLag, "the lag above which the job is not healthy")
+	command.Flags().DurationVar(&w.maxLag, "max-lag", status.DefaultMaxLag, "the lag above which the job is not healthy")
 }
 
 // takeTerminal sends stderr through a screen, if it is a terminal that is to have one. It must precede the log.
@@ -38,7 +39,7 @@ func (in *invocation) takeTerminal() *console.Screen {
 }
 
 // start shows the job until stop is called. That outlasts a signal, since the job's last commit does.
-func (w *watching) start(config engine.Config, screen *console.Screen) (stop func(), err error) {
+func (w *watching) start(config pipeline.Config, screen *console.Screen) (stop func(), err error) {
 	if w.maxLag <= 0 {
 		return nil, fmt.Errorf("--max-lag is %s; it must be above zero, such as 5m", w.maxLag)
 	}
@@ -48,19 +49,19 @@ func (w *watching) start(config engine.Config, screen *console.Screen) (stop fun
 			return nil, fmt.Errorf("--listen: %w; give a free address of this machine as HOST:PORT, "+
 				"or 127.0.0.1:0 for any free port", err)
 		}
-		config.Log.Info("serving status and metrics", "address", listener.Addr().String())
+		config.Logger.Info("serving status and metrics", "address", listener.Addr().String())
 	}
 
 	gauge := config.Monitor.Gauge(w.maxLag, config.Job.Redact)
 	ctx, cancel := context.WithCancel(context.Background())
 	var views sync.WaitGroup
 	if listener != nil {
-		views.Go(func() { web.Serve(ctx, listener, gauge, config.Log) })
+		views.Go(func() { web.Serve(ctx, listener, gauge, config.Logger) })
 	}
 	if screen != nil {
 		views.Go(func() { screen.Show(ctx, gauge, config.Job.Redact) })
 	} else {
-		views.Go(func() { console.LogProgress(ctx, gauge, config.Log) })
+		views.Go(func() { console.LogProgress(ctx, gauge, config.Logger) })
 	}
 	return func() {
 		cancel()

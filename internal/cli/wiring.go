@@ -8,8 +8,9 @@ import (
 	"os"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
-	"github.com/tailrace-cdc/tailrace/internal/engine"
 	"github.com/tailrace-cdc/tailrace/internal/job"
+	"github.com/tailrace-cdc/tailrace/internal/pipeline"
+	"github.com/tailrace-cdc/tailrace/internal/sched"
 	"github.com/tailrace-cdc/tailrace/internal/sink/changelog"
 	"github.com/tailrace-cdc/tailrace/internal/sink/clickhouse"
 	"github.com/tailrace-cdc/tailrace/internal/sink/events"
@@ -17,12 +18,13 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/sink/kafka"
 	"github.com/tailrace-cdc/tailrace/internal/sink/sqldb"
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql"
+	"github.com/tailrace-cdc/tailrace/internal/status"
 	"github.com/tailrace-cdc/tailrace/internal/transform"
 )
 
 // wire is the one place that knows sources and sinks by name.
-func wire(j *job.Job, log *slog.Logger) engine.Config {
-	monitor := engine.NewMonitor(j.CheckpointName(), log)
+func wire(j *job.Job, log *slog.Logger) pipeline.Config {
+	monitor := status.NewMonitor(j.CheckpointName(), log)
 	chain, _ := transform.NewChain(j.Transforms, j.Source.Zone) // load has refused any that fails
 	out := io.Writer(os.Stdout)
 	if j.Sink.Quiet {
@@ -30,71 +32,66 @@ func wire(j *job.Job, log *slog.Logger) engine.Config {
 	}
 	// There is one pipe for all attempts, as its checkpoint may be in memory.
 	pipe := files.NewPipe(out, j.Name, j.Sink.State)
-	return engine.Config{
-		Job: j, Chain: chain, Log: log, Monitor: monitor,
-		AsShard: func(shard job.Shard) engine.Config { return wire(j.AsShard(shard), log) },
-		OpenSource: func(ctx context.Context) (change.Source, error) {
+	return pipeline.Config{
+		Job: j, Transforms: chain, Runtime: sched.System{}, Logger: log, Monitor: monitor,
+		AsShard: func(shard job.Shard) pipeline.Config { return wire(j.AsShard(shard), log) },
+		OpenSource: func(ctx context.Context) (*change.Source, error) {
 			return openSource(ctx, j, chain, log, monitor.Adjusted)
 		},
-		OpenSink: func(ctx context.Context) (change.Sink, error) { return openSink(ctx, j, pipe, log, monitor.Adjusted) },
+		OpenSink: func(ctx context.Context) (*change.Sink, error) { return openSink(ctx, j, pipe, log, monitor.Adjusted) },
 	}
 }
 
-func openSource(ctx context.Context, j *job.Job, chain transform.Chain, log *slog.Logger, adjust change.AdjustFunc) (change.Source, error) {
-	e := j.Source.Endpoint
-	source, err := mysql.Open(ctx, mysql.Config{
+func openSource(ctx context.Context, j *job.Job, chain transform.Chain, log *slog.Logger, adjust change.AdjustFunc) (*change.Source, error) {
+	e, start := j.Source.Endpoint, &j.Source.Start
+	return mysql.Open(ctx, mysql.Config{
 		Addr: e.Addr(), User: e.User, Password: e.Password.Reveal(), TLS: e.TLS, Timeout: j.Source.ConnectTimeout,
 		LockWait: j.Source.LockWait, TrustsLogFilters: j.Source.TrustsLogFilters,
-		ServerID: j.ReplicaID(), Owns: j.Shard.Owns, SpillDir: j.Source.SpillDir, Adjust: adjust, Log: log,
+		ServerID: j.ReplicaID(), SpillDir: j.Source.SpillDir, Adjust: adjust, Log: log,
 		Origins: chain.NeedsOrigins() || j.Sink.IsChangelog(), Until: j.Source.Stop.Time,
-		Selector: func(foldCase bool) mysql.Selector {
-			if foldCase {
-				return j.Source.Tables.FoldCase()
-			}
-			return j.Source.Tables
-		},
+		Selection:  func(ignoresCase bool) change.Selection { return j.Selection(ignoresCase) },
+		WithoutLog: start.Mode == job.StartSnapshot,
+		Start: mysql.Start{Earliest: start.Mode == job.StartEarliest, File: start.File, Offset: start.Offset, GTIDs: start.GTIDs,
+			SkipEvents: start.SkipEvents, SkipRows: start.SkipRows, Time: start.Time},
 	})
-	if j.Source.Start.Mode == job.StartSnapshot {
-		return mysql.SnapshotOnly{Source: source}, err
-	}
-	return source, err
 }
 
-func openSink(ctx context.Context, j *job.Job, pipe *files.Pipe, log *slog.Logger, adjust change.AdjustFunc) (change.Sink, error) {
-	logged := func(s *sqldb.Sink, err error) (change.Sink, error) {
-		if err == nil {
-			s.LogTo(log)
-		}
-		return s, err
-	}
+func openSink(ctx context.Context, j *job.Job, pipe *files.Pipe, log *slog.Logger, adjust change.AdjustFunc) (*change.Sink, error) {
 	switch e := j.Sink.Endpoint; e.Scheme {
 	case "clickhouse", "clickhouse+http", "clickhouse+https":
 		return clickhouse.Open(ctx, clickhouse.Config{Addr: e.Addr(), User: e.User, Password: e.Password.Reveal(), TLS: e.TLS,
 			HTTP: e.Scheme != "clickhouse", Cluster: j.Sink.Cluster, Database: e.Database, Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout, Adjust: adjust, Log: log})
 	case "mysql":
-		return logged(sqldb.OpenMySQL(ctx, sqldb.MySQLConfig{Addr: e.Addr(), User: e.User, Password: e.Password.Reveal(), TLS: e.TLS,
-			Database: e.Database, Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout}))
+		return sqldb.OpenMySQL(ctx, sqldb.MySQLConfig{Addr: e.Addr(), User: e.User, Password: e.Password.Reveal(), TLS: e.TLS,
+			Database: e.Database, Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout, Log: log})
 	case "postgres":
-		return logged(sqldb.OpenPostgres(ctx, sqldb.PostgresConfig{Host: e.Host, Port: e.Port, User: e.User, Password: e.Password.Reveal(), TLS: e.TLS,
-			Database: e.Database, Schema: soleSchema(&j.Sink), Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout, Adjust: adjust}))
+		return sqldb.OpenPostgres(ctx, sqldb.PostgresConfig{Host: e.Host, Port: e.Port, User: e.User, Password: e.Password.Reveal(), TLS: e.TLS,
+			Database: e.Database, Schema: soleSchema(&j.Sink), Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout, Adjust: adjust, Log: log})
+	case "sqlite":
+		return sqldb.OpenSQLite(ctx, e.Path, j.CheckpointName(), log)
 	case "console", "stdout":
 		return newChangelog(pipe, j, adjust), nil
 	case "file":
 		directory, err := files.OpenDirectory(j.Directory(), j.CheckpointName(), j.Sink.RollBytes)
-		return newChangelog(directory, j, adjust), err
+		if err != nil {
+			return nil, err
+		}
+		return newChangelog(directory, j, adjust), nil
 	case "kafka":
-		cluster, err := kafka.Open(ctx, kafka.Config{Options: kafka.Options(j.Sink.Kafka), Brokers: e.Brokers, User: e.User,
+		cluster, err := kafka.Open(ctx, kafka.Config{Options: j.Sink.Kafka, Brokers: e.Brokers, User: e.User,
 			Password: e.Password.Reveal(), TLS: e.TLS, Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout})
-		return newChangelog(cluster, j, adjust), err
-	case "sqlite":
-		return logged(sqldb.OpenSQLite(ctx, e.Path, j.CheckpointName()))
+		if err != nil {
+			return nil, err
+		}
+		return newChangelog(cluster, j, adjust), nil
 	default:
 		return nil, fmt.Errorf("no sink has the scheme %s", e.Scheme)
 	}
 }
 
-func newChangelog(transport changelog.Transport, j *job.Job, adjust change.AdjustFunc) change.Sink {
-	return changelog.New(transport, changelog.Config{Events: events.Options(j.Sink.Events), Topic: j.Sink.Topic, ExactlyOnce: j.Source.ExactlyOnce,
+func newChangelog(transport changelog.Transport, j *job.Job, adjust change.AdjustFunc) *change.Sink {
+	options := events.Options(j.Sink.Events)
+	return changelog.New(transport, changelog.Config{Format: events.New(options), Events: options, Topic: j.Sink.Topic, ExactlyOnce: j.Source.ExactlyOnce,
 		Routing: fmt.Sprint(j.Sink.Kafka.Partition), Append: j.Sink.DataSaveMode == job.AppendData, Replace: j.Sink.DropData, Adjust: adjust})
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/text/width"
 
-	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/status"
 )
 
 // maxBars keeps most of a tall terminal for the log.
@@ -57,7 +57,7 @@ func bars(tables []progress, columns int, redact func(string) string) []string {
 }
 
 func lagLine(r reading) string {
-	if r.Phase == engine.Starting || r.Phase == engine.Standby {
+	if r.Phase == status.Starting || r.Phase == status.Standby {
 		return string(r.Phase)
 	}
 	parts := []string{string(r.Phase)}

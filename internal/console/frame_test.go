@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tailrace-cdc/tailrace/internal/backfill"
+	"github.com/tailrace-cdc/tailrace/internal/catalog"
 	"github.com/tailrace-cdc/tailrace/internal/change"
-	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/status"
 )
 
 func unmasked(text string) string { return text }
@@ -17,13 +17,13 @@ func unmasked(text string) string { return text }
 func TestRatesAndTimeLeftFollowTheRecentPast(t *testing.T) {
 	var m meter
 	at := func(second, copied int64) []string {
-		status := engine.Status{Phase: engine.Running, LagSeconds: new(0.25), Tables: []engine.TableStatus{
-			{Name: "shop.a", State: backfill.Pending},
-			{Name: "shop.b", State: backfill.Backfilling, RowsCopied: copied, RowsEstimated: 100_000},
-			{Name: "shop.c", State: backfill.Live},
+		shown := status.Status{Phase: status.Running, LagSeconds: new(0.25), Tables: []status.TableStatus{
+			{Name: "shop.a", State: catalog.Pending},
+			{Name: "shop.b", State: catalog.Backfilling, RowsCopied: copied, RowsEstimated: 100_000},
+			{Name: "shop.c", State: catalog.Live},
 		}}
-		counts := engine.Counts{AllRows: [4]uint64{change.Read: uint64(copied), change.Update: uint64(7 * second)}}
-		return frame(m.read(time.Unix(second, 0), status, counts), 60, 24, unmasked)
+		counts := status.Counts{AllRows: [4]uint64{change.Read: uint64(copied), change.Update: uint64(7 * second)}}
+		return frame(m.read(time.Unix(second, 0), shown, counts), 60, 24, unmasked)
 	}
 	at(0, 1)
 	at(10, 40_000)
@@ -45,7 +45,7 @@ func TestRatesAndTimeLeftFollowTheRecentPast(t *testing.T) {
 }
 
 func TestAFrameFitsAnyTerminal(t *testing.T) {
-	r := reading{Status: engine.Status{Phase: engine.Retrying, Problems: []string{strings.Repeat("two\nlines\x1b[2J", 50)}}}
+	r := reading{Status: status.Status{Phase: status.Retrying, Problems: []string{strings.Repeat("two\nlines\x1b[2J", 50)}}}
 	for i := range 2000 {
 		r.backfills = append(r.backfills, progress{name: fmt.Sprint(strings.Repeat("表\x1b", 30), i), copied: 1 << 62, left: 1 << 61, rate: 0.001})
 	}

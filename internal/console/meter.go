@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tailrace-cdc/tailrace/internal/backfill"
+	"github.com/tailrace-cdc/tailrace/internal/catalog"
 	"github.com/tailrace-cdc/tailrace/internal/change"
-	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/status"
 )
 
 const (
@@ -64,7 +64,7 @@ func (p progress) fraction() float64 {
 
 // A reading is a status with rates.
 type reading struct {
-	engine.Status
+	status.Status
 	// backfills holds the tables that are pending or backfilling, those under way first.
 	backfills []progress
 	total     progress
@@ -79,7 +79,7 @@ type meter struct {
 	reads, changes speedometer
 }
 
-func (m *meter) read(now time.Time, status engine.Status, counts engine.Counts) reading {
+func (m *meter) read(now time.Time, status status.Status, counts status.Counts) reading {
 	r, reads := reading{Status: status}, counts.AllRows[change.Read]
 	r.total.rate = m.reads.perSecond(now, int64(reads))
 	r.changeRate = m.changes.perSecond(now, int64(counts.TotalRows()-reads))
@@ -87,10 +87,10 @@ func (m *meter) read(now time.Time, status engine.Status, counts engine.Counts) 
 	var waiting []progress
 	tables := map[string]*speedometer{}
 	for _, t := range status.Tables {
-		if t.State == backfill.Live {
+		if t.State == catalog.Live {
 			r.live++
 		}
-		if t.State != backfill.Pending && t.State != backfill.Backfilling {
+		if t.State != catalog.Pending && t.State != catalog.Backfilling {
 			continue
 		}
 		p := progress{name: t.Name, copied: t.RowsCopied, left: max(0, t.RowsEstimated-t.RowsCopied)}
@@ -111,7 +111,7 @@ func (m *meter) read(now time.Time, status engine.Status, counts engine.Counts) 
 }
 
 // watch calls use with a reading at each interval, until ctx ends.
-func watch(ctx context.Context, gauge engine.Gauge, interval time.Duration, use func(reading)) {
+func watch(ctx context.Context, gauge status.Gauge, interval time.Duration, use func(reading)) {
 	var m meter
 	read := func() reading {
 		status, counts := gauge()
@@ -131,7 +131,7 @@ func watch(ctx context.Context, gauge engine.Gauge, interval time.Duration, use 
 }
 
 // LogProgress logs a line now and then while a backfill runs, until ctx ends.
-func LogProgress(ctx context.Context, gauge engine.Gauge, log *slog.Logger) {
+func LogProgress(ctx context.Context, gauge status.Gauge, log *slog.Logger) {
 	watch(ctx, gauge, logEvery, func(r reading) {
 		if len(r.backfills) == 0 {
 			return

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/status"
 )
 
 const drawEvery = 250 * time.Millisecond
@@ -38,7 +38,7 @@ func NewScreen(out io.Writer) *Screen {
 }
 
 // Show keeps the lines current until ctx ends, and then takes them away.
-func (s *Screen) Show(ctx context.Context, gauge engine.Gauge, redact func(string) string) {
+func (s *Screen) Show(ctx context.Context, gauge status.Gauge, redact func(string) string) {
 	defer s.replace(nil)
 	watch(ctx, gauge, drawEvery, func(r reading) {
 		columns, rows, err := term.GetSize(int(s.terminal.Fd()))

@@ -35,5 +35,7 @@ func At(point Point) {
 	select {}
 }
 
+var without = Safeguard(os.Getenv("TAILRACE_WITHOUT"))
+
 // Disabled reports whether TAILRACE_WITHOUT names the safeguard.
-func Disabled(s Safeguard) bool { return os.Getenv("TAILRACE_WITHOUT") == string(s) }
+func Disabled(s Safeguard) bool { return s == without }

@@ -32,5 +32,17 @@ var Points = []Point{Claimed, IntentRecorded, StepHalfApplied, StepApplied, Admi
 // A Safeguard is a mechanism that a test may remove, to show that it is needed.
 type Safeguard string
 
-// Fence is the wait until logged transactions are visible.
-const Fence Safeguard = "fence"
+// The safeguards. The simulation must fail without any one of them.
+const (
+	Fence           Safeguard = "fence"             // a read waits until logged transactions are visible
+	WindowKeys      Safeguard = "window-keys"       // a window notes the keys that the stream changes
+	HighWatermark   Safeguard = "high-watermark"    // what was read waits until the stream has caught up with it
+	WindowOverflow  Safeguard = "window-overflow"   // a read is repeated if its window has overflowed
+	SeenChanges     Safeguard = "seen-changes"      // a whole read drops the changes that its snapshot holds already
+	CommitBeforeDDL Safeguard = "commit-before-ddl" // steps are committed before they are applied
+	TruncateFloor   Safeguard = "truncate-floor"    // TRUNCATE raises the floor above every earlier row
+	FailoverJump    Safeguard = "failover-jump"     // the sequence jumps when the source server changes
+)
+
+// Safeguards lists every safeguard.
+var Safeguards = []Safeguard{Fence, WindowKeys, HighWatermark, WindowOverflow, SeenChanges, CommitBeforeDDL, TruncateFloor, FailoverJump}

@@ -4,85 +4,109 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/crash"
 )
 
-// commit makes all that was gathered durable, with the registry as it is.
-func (a *attempt) commit() error {
-	if err := a.deliver(true); err != nil {
-		return err
+// decide answers the catalog's questions about the sink until it has planned its steps.
+func (c *committer) decide() error {
+	for {
+		question, err := c.catalog.Decide()
+		if question == nil {
+			return err
+		}
+		if err := c.courier.await(); err != nil {
+			return err
+		}
+		c.inspector.Answer(c.ctx, question)
 	}
-	return a.awaitDelivery()
 }
 
 // barrier commits the rows so far together with the planned steps, then applies those.
-func (a *attempt) barrier() error {
-	if err := a.commit(); err != nil {
+func (c *committer) barrier() error {
+	planned := len(c.catalog.Steps.Pending()) > 0
+	err := c.deliver(!planned || !crash.Disabled(crash.CommitBeforeDDL))
+	if err == nil {
+		err = c.courier.await()
+	}
+	if err != nil {
 		return err
 	}
-	if len(a.registry.Steps) > 0 {
+	if planned {
 		crash.At(crash.IntentRecorded)
 	}
-	if err := a.applySteps(); err != nil {
+	if err := c.applySteps(); err != nil {
 		return err
 	}
-	if a.admitted {
-		a.admitted = false
+	if c.admitted {
+		c.admitted = false
 		crash.At(crash.Admitted)
 	}
-	if len(a.wentLive) > 0 {
+	if c.catalog.Tables.HasWentLive() {
 		crash.At(crash.WentLive)
 	}
-	a.announce()
+	for _, t := range c.catalog.Tables.TakeWentLive() {
+		c.pipeline.Logger.Info("table is live", "table", t.Name.String())
+	}
 	return nil
 }
 
-func (a *attempt) applyIfPlanned() error {
-	if len(a.registry.Steps) == 0 && len(a.wentLive) == 0 {
+// applyIfPlanned is a barrier if there are steps, or tables that have gone live.
+func (c *committer) applyIfPlanned() error {
+	if len(c.catalog.Steps.Pending()) == 0 && !c.catalog.Tables.HasWentLive() {
 		return nil
 	}
-	return a.barrier()
+	return c.barrier()
+}
+
+// lastBarrier is one whose checkpoints say that the process has stopped.
+func (c *committer) lastBarrier() error {
+	c.concluding = true
+	err := c.barrier()
+	c.concluding = false
+	return err
 }
 
 // applySteps commits after each step, so that a crash leaves only one in doubt.
 // Creations don't disturb each other, so a run of them shares a commit.
-func (a *attempt) applySteps() error {
+func (c *committer) applySteps() error {
 	const creationsPerCommit = 64 // a changelog's wait in one transaction
-	r := a.registry
-	for len(r.Steps) > 0 {
-		step := r.Steps[0]
-		err := a.applyStep(&step.Step)
-		if err == nil {
+	for steps := c.catalog.Steps; len(steps.Pending()) > 0; {
+		step := steps.Pending()[0]
+		err := c.applyStep(&step.Step)
+		switch {
+		case err == nil:
 			crash.At(crash.StepApplied)
-			if r.Steps = r.Steps[1:]; step.Action == change.Create && len(r.Steps)%creationsPerCommit > 0 && r.Steps[0].Action == change.Create {
+			steps.Done()
+			if left := steps.Pending(); step.Action == change.Create && len(left)%creationsPerCommit > 0 && left[0].Action == change.Create {
 				continue
 			}
-		} else if change.IsTransient(err) || errors.Is(err, change.ErrDeposed) || errors.Is(err, change.ErrNoReader) || a.ctx.Err() != nil {
+		case change.IsTransient(err) || errors.Is(err, change.ErrDeposed) || errors.Is(err, change.ErrNoReader) || c.ctx.Err() != nil:
 			return err
-		} else {
+		default:
 			var recovered bool
-			if recovered, err = r.StepFailed(fmt.Errorf("%s %s in the sink: %w", step.Action, step.Copy.Name, err)); !recovered {
+			if recovered, err = c.catalog.StepFailed(fmt.Errorf("%s %s in the sink: %w", step.Action, step.Copy.Name, err)); !recovered {
 				return err
 			}
 		}
-		if err := errors.Join(err, a.commit()); err != nil {
+		if err := errors.Join(err, c.commit()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a *attempt) applyStep(step *change.Step) error {
-	if err := a.vetSwap(step); err != nil {
+func (c *committer) applyStep(step *change.Step) error {
+	p := c.pipeline
+	if err := c.inspector.CheckSwap(c.ctx, step); err != nil {
 		return err
 	}
-	if slices.Contains([]change.Action{change.Alter, change.CarryOver, change.SetAside, change.Run, change.DeleteStale, change.Move}, step.Action) { // these take as long as the table is large
-		a.monitor.setAltering(true)
-		defer a.monitor.setAltering(false)
-		return a.sink.Apply(a.ctx, step)
+	if step.Action == change.Create || step.Action == change.Truncate || step.Action == change.Drop {
+		return p.UseSink(c.ctx, func(ctx context.Context) error { return p.Sink.Apply(ctx, step) })
 	}
-	return a.withSink(func(ctx context.Context) error { return a.sink.Apply(ctx, step) })
+	// The others take as long as the table is large.
+	p.Monitor.SetAltering(true)
+	defer p.Monitor.SetAltering(false)
+	return p.Sink.Apply(c.ctx, step)
 }

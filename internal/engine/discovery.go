@@ -5,151 +5,180 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/backfill"
+	"github.com/tailrace-cdc/tailrace/internal/catalog"
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 )
 
-// discovery finds the tables that the binlog doesn't introduce, by listing the
-// source's. A list is of today, so it counts only once the stream has got
-// there, and not for names that DDL has touched meanwhile.
+// discovery finds the tables that the log doesn't introduce, by listing the
+// source's. A listing shows the source as it is now, so it counts only once the
+// stream has got there, and not for names that DDL has touched meanwhile.
 type discovery struct {
-	// look is the listing under way, if any.
-	look *look
-	// wanted asks for another at once; surveying makes it take in all that it finds.
-	wanted, surveying bool
-	lookedAt          time.Time
-	startList         []change.TableName
-	// suspects are selected names that the stream has shown and the registry
+	ctx      context.Context
+	pipeline *pipeline.Pipeline
+	history  *History
+	catalog  *catalog.Catalog
+	queue    *backfill.Queue[*listing]
+	healer   *healer
+
+	// current is the listing under way, if any.
+	current *listing
+	// wanted asks for another at once, and takesAll has it take in all that it finds.
+	wanted, takesAll bool
+	// discovered means that the job's first tables have been taken in.
+	discovered bool
+	listedAt   time.Time
+	atStart    []change.TableName
+	// unknown holds selected names that the stream has shown and the catalog
 	// lacks. noticed also holds those that have been dealt with.
-	suspects []change.TableName
-	noticed  map[change.TableName]bool
+	unknown []change.TableName
+	noticed map[change.TableName]bool
 }
 
-type look struct {
-	touched  map[change.TableName]bool
-	suspects []change.TableName
+// A listing is the backfill.Task that lists the source's tables and audits its log.
+type listing struct {
+	pipeline *pipeline.Pipeline
+	healer   *healer
+	tables   []change.TableName
+	risks    []change.Risk
+	// touched holds the names that DDL has given or taken since it began.
+	touched map[change.TableName]bool
+	unknown []change.TableName
 	// routine means that only the clock asked for it.
 	routine bool
 }
 
+func (l *listing) Fetch(ctx context.Context) (waits bool, err error) {
+	if l.tables, _, err = l.pipeline.ListTables(ctx); err == nil {
+		l.risks, err = l.pipeline.Log.Audit(ctx)
+	}
+	return true, err
+}
+
+func (l *listing) Fetched()   { l.healer.noteRisks(l.risks) }
+func (l *listing) Void() bool { return false }
+
 const maxNoticed = 100_000
 
-// survey makes the start's list of tables the first look.
-func (a *attempt) survey(tables []change.TableName, high change.Position, again bool) {
-	a.noticed = map[change.TableName]bool{}
-	a.surveying = !a.discovered || again || !a.past.surveyed && a.admitsAtStart()
-	a.startList = tables
-	a.running++
-	a.arrived(&task{high: high, settle: a.openLook(false, &tables)})
+func newDiscovery(s *startup, c *catalog.Catalog, reads *backfill.Config, h *healer) *discovery {
+	return &discovery{ctx: s.ctx, pipeline: s.pipeline, history: s.history, catalog: c, queue: backfill.NewQueue[*listing](reads), healer: h,
+		discovered: s.saved.Discovered, noticed: map[change.TableName]bool{}}
 }
 
-func (a *attempt) openLook(routine bool, tables *[]change.TableName) (settle func(error) error) {
-	a.look = &look{touched: map[change.TableName]bool{}, suspects: a.suspects, routine: routine}
-	a.wanted, a.suspects, a.lookedAt = false, nil, time.Now()
-	return func(err error) error {
-		if err == nil {
-			a.closeLook(*tables)
-		}
-		return err
+// begin makes the start's list of tables, which was read before a position, the first listing.
+func (d *discovery) begin(tables []change.TableName, high change.Position, takesAll bool) {
+	d.atStart, d.takesAll = tables, takesAll
+	d.newListing(false).tables = tables
+	d.queue.Add(d.current, high)
+}
+
+func (d *discovery) newListing(routine bool) *listing {
+	d.current = &listing{pipeline: d.pipeline, healer: d.healer, touched: map[change.TableName]bool{}, unknown: d.unknown, routine: routine}
+	d.wanted, d.unknown, d.listedAt = false, nil, d.pipeline.Runtime.Now()
+	return d.current
+}
+
+// start begins a listing if one is due.
+func (d *discovery) start() {
+	if d.current == nil && (d.wanted || d.pipeline.Runtime.Now().Sub(d.listedAt) >= d.pipeline.Job.Source.PollInterval) {
+		d.queue.Start(d.ctx, d.newListing(!d.wanted))
 	}
 }
 
-func (a *attempt) startDiscovery() {
-	if a.look != nil || !a.wanted && time.Since(a.lookedAt) < a.job.Source.PollInterval {
-		return
-	}
-	var tables []change.TableName
-	var doubts []change.Risk
-	a.start(&task{settle: a.openLook(!a.wanted, &tables), arrive: func() { a.takeDoubts(doubts) }, read: func(ctx context.Context) (err error) {
-		if tables, err = a.source.Tables(ctx); err == nil {
-			doubts, err = a.source.Audit(ctx)
-		}
+func (d *discovery) listSoon()            { d.wanted = true }
+func (d *discovery) busy() bool           { return d.current != nil }
+func (d *discovery) hasFirstTables() bool { return d.discovered }
+func (d *discovery) hasListed() bool      { return d.history.listed }
+
+// expectsMore reports whether tables may yet be found that are already known to be there.
+func (d *discovery) expectsMore() bool { return d.wanted || d.current != nil && !d.current.routine }
+
+// settle takes in a listing once the stream has caught up with it.
+func (d *discovery) settle() error {
+	result, err := d.queue.Next()
+	if result == nil {
 		return err
-	}})
-}
-
-// discovering reports whether tables may yet be found that are already known to be there.
-func (a *attempt) discovering() bool { return a.wanted || a.look != nil && !a.look.routine }
-
-func (a *attempt) closeLook(tables []change.TableName) {
-	look, listed := a.look, map[change.TableName]bool{}
-	a.look = nil
-	unsure := false
-	for _, name := range tables {
+	} else if result.Err != nil {
+		return result.Err
+	}
+	l, listed, unsure := result.Task, map[change.TableName]bool{}, false
+	d.current = nil
+	for _, name := range l.tables {
 		listed[name] = true
-		t := a.registry.Lookup(name)
-		switch known := t != nil && t.State != backfill.Absent; {
-		case known && a.surveying:
-			a.registry.List(name)
+		switch known := d.catalog.Tables.Present(name) != nil; {
+		case known && d.takesAll:
+			d.catalog.List(name, false)
 		case known:
-		case look.touched[name]:
+		case l.touched[name]:
 			unsure = true
-		case a.surveying && a.discovered:
-			a.registry.ListLate(name)
-		case a.surveying:
-			a.registry.List(name)
-		case a.job.Source.BackfillAppeared || t != nil:
-			a.registry.Want(name, "it has appeared at the source")
-		case !a.noticed[name]:
-			look.suspects = append(look.suspects, name)
+		case d.takesAll:
+			d.catalog.List(name, d.discovered)
+		case d.pipeline.Job.Source.BackfillAppeared || d.catalog.Tables.Lookup(name) != nil:
+			d.catalog.Want(name, "it has appeared at the source")
+		case !d.noticed[name]:
+			l.unknown = append(l.unknown, name)
 		}
 	}
 	if unsure {
-		a.wanted, a.suspects = true, append(a.suspects, look.suspects...)
-		return
+		d.wanted, d.unknown = true, append(d.unknown, l.unknown...)
+		return nil
 	}
-	a.surveying, a.discovered, a.past.surveyed = false, true, true
-	for _, name := range look.suspects {
-		if _, followed := a.registry.Schema(name); !followed {
-			a.logNotTaken(name, listed[name])
+	d.takesAll, d.discovered, d.history.listed = false, true, true
+	for _, name := range l.unknown {
+		if d.catalog.Tables.Present(name) == nil {
+			d.logNotTaken(name, listed[name])
 		}
 	}
+	return nil
 }
 
-func (a *attempt) logNotTaken(name change.TableName, visible bool) {
-	a.noticed[name] = true
+const notCopied = "table matches the job but is not copied"
+
+func (d *discovery) logNotTaken(name change.TableName, visible bool) {
+	d.noticed[name] = true
 	cure := "restart the job, or pass --follow-new-tables"
 	switch {
 	case !visible:
 		cure = "none if it is gone again; otherwise grant the source's user SELECT on it"
-	case !a.job.Source.AdmitAtStart:
+	case !d.pipeline.Job.Source.AdmitAtStart:
 		cure = "set source.scan.newly-added-table.enabled = true and restart the job"
 	}
-	a.log.Warn("table matches the job but is not copied", "table", name.String(), "cure", cure)
+	d.pipeline.Logger.Warn(notCopied, "table", name.String(), "cure", cure)
 }
 
-// warnOfUnsurveyed names the tables that a job would have taken in, had its stop not come first.
-func (a *attempt) warnOfUnsurveyed() {
-	for _, name := range a.startList {
-		if _, followed := a.registry.Schema(name); a.surveying && !followed {
-			a.log.Warn("table matches the job but is not copied", "table", name.String(),
-				"cure", "its backfill would pass the job's stop; run with stop.mode = latest")
+// warnOfUnlisted names the tables that a job would have taken in, had its stop not come first.
+func (d *discovery) warnOfUnlisted() {
+	for _, name := range d.atStart {
+		if d.takesAll && d.catalog.Tables.Present(name) == nil {
+			d.pipeline.Logger.Warn(notCopied, "table", name.String(), "cure", "its backfill would pass the job's stop; run with stop.mode = latest")
 		}
 	}
 }
 
-// notice has the source looked at for a selected table that the stream has shown and the registry lacks.
-func (a *attempt) notice(name change.TableName) {
-	if a.noticed[name] {
+// notice has the source listed for a selected table that the stream has shown and the catalog lacks.
+func (d *discovery) notice(name change.TableName) {
+	if d.noticed[name] {
 		return
 	}
-	if len(a.noticed) >= maxNoticed {
-		clear(a.noticed)
+	if len(d.noticed) >= maxNoticed {
+		clear(d.noticed)
 	}
-	a.noticed[name], a.suspects, a.wanted = true, append(a.suspects, name), true
+	d.noticed[name], d.unknown, d.wanted = true, append(d.unknown, name), true
 }
 
-func (a *attempt) noteStatement(effects change.Effects) {
+// noteStatement follows one that the catalog has applied.
+func (d *discovery) noteStatement(effects change.Effects) {
 	for _, c := range effects.Tables {
 		if c.From == c.To {
 			continue
 		}
-		delete(a.noticed, c.From)
-		delete(a.noticed, c.To)
-		if a.look != nil {
-			a.look.touched[c.From], a.look.touched[c.To] = true, true
+		delete(d.noticed, c.From)
+		delete(d.noticed, c.To)
+		if d.current != nil {
+			d.current.touched[c.From], d.current.touched[c.To] = true, true
 		}
 	}
-	for _, name := range a.registry.TakeStrangers() {
-		a.notice(name)
+	for _, name := range d.catalog.TakeUnfollowed() {
+		d.notice(name)
 	}
 }

@@ -1,253 +1,216 @@
 package engine
 
 import (
+	"context"
 	"errors"
-	"fmt"
+	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/backfill"
+	"github.com/tailrace-cdc/tailrace/internal/catalog"
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/checkpoint"
+	"github.com/tailrace-cdc/tailrace/internal/job"
+	"github.com/tailrace-cdc/tailrace/internal/pipeline"
+	"github.com/tailrace-cdc/tailrace/internal/sched"
 )
 
-// A busy stream pauses for the rest of the work after this many transactions or this much of the log.
+// A Loop takes turns between the stream and all that happens between two of its transactions.
+type Loop struct {
+	ctx, stop context.Context
+	pipeline  *pipeline.Pipeline
+	log       *slog.Logger
+	stream    change.Stream
+	sequence  *change.Sequence
+	catalog   *catalog.Catalog
+	feeds     *backfill.Feeds
+	workers   *sched.Workers
+
+	stopRule   *stopRule
+	follower   *follower
+	inbox      *inbox
+	backfiller *backfiller
+	discovery  *discovery
+	healer     *healer
+	committer  *committer
+	// settled is whether no backfill was left after the last step.
+	settled bool
+}
+
+func newLoop(s *startup) *Loop {
+	p, source := s.pipeline, &s.pipeline.Job.Source
+	l := &Loop{ctx: s.ctx, stop: s.stop, pipeline: p, log: p.Logger, stream: s.stream,
+		sequence: change.NewSequence(s.saved.Sequence), workers: sched.NewWorkers(p.Runtime)}
+	l.catalog = catalog.New(p.CatalogOptions(), l.sequence, s.saved.Ledger, s.saved.Tables)
+	reads := &backfill.Config{Reader: p.Source.Reader, Log: p.Log, Stream: s.stream, Sequence: l.sequence, Tables: l.catalog.Tables,
+		Buffer: &backfill.Buffer{}, Transforms: p.Transforms, Parallelism: source.Parallelism, ChunkRows: source.ChunkRows,
+		Rate: backfill.Rate{Rows: source.RowsPerSecond, Bytes: source.BytesPerSecond}, SpillDir: source.SpillDir, LockKeyless: source.LockKeyless,
+		Withholds: p.KeepsChangelogValid(), Limits: s.limits, Runtime: p.Runtime, Workers: l.workers, Logger: p.Logger}
+	l.feeds = backfill.NewFeeds(s.ctx, reads)
+	readers := backfill.NewReaders(l.feeds, s.head)
+
+	l.committer = newCommitter(s, l.catalog, reads, l.describe)
+	l.healer = newHealer(p, l.catalog, l.committer)
+	l.discovery = newDiscovery(s, l.catalog, reads, l.healer)
+	l.backfiller = &backfiller{ctx: s.ctx, pipeline: p, catalog: l.catalog, feeds: l.feeds, readers: readers,
+		descriptions: backfill.NewQueue[*descriptions](reads), discovery: l.discovery, healer: l.healer, committer: l.committer}
+	l.inbox = &inbox{log: p.Logger, catalog: l.catalog, sequence: l.sequence, feeds: l.feeds, readers: readers,
+		changelog: p.Sink.Changelog, healer: l.healer, committer: l.committer, repaired: map[string]int{}}
+	l.stopRule = &stopRule{stop: &source.Stop, stream: s.stream, goal: s.history.goal, at: s.stopAt}
+	l.follower = &follower{ctx: s.ctx, stop: s.stop, pipeline: p, stream: s.stream, sequence: l.sequence, catalog: l.catalog, feeds: l.feeds,
+		buffer: reads.Buffer, pacer: backfill.Pacer{Rate: reads.Rate, Runtime: p.Runtime},
+		stopRule: l.stopRule, discovery: l.discovery, healer: l.healer, committer: l.committer, currentAsOf: s.saved.Heartbeat.CurrentAsOf}
+	if s.saved.Position == nil { // a new job starts at the log's end
+		l.follower.currentAsOf = p.Runtime.Now()
+	}
+	p.Monitor.ShowTables(l.catalog.Tables, l.catalog.Tables.All(), true)
+	return l
+}
+
+// describe adds to a checkpoint what the roles ahead of the committer know.
+func (l *Loop) describe(head *checkpoint.Head) {
+	head.Discovered = l.discovery.hasFirstTables()
+	head.Heartbeat.CurrentAsOf, head.Heartbeat.Risks, head.Heartbeat.Waits = l.follower.current(), l.healer.currentRisks(), l.feeds.LockWaits()
+}
+
+func (l *Loop) close() {
+	l.workers.Wait()
+	l.feeds.Close()
+}
+
+// A Turn says what a Step has left to do.
+type Turn uint8
+
+// The results of a step.
 const (
-	transactionsPerTurn = 32
-	bytesPerTurn        = 256 << 10
+	Busy     Turn = iota // the stream has more
+	Idle                 // nothing, until the stream, a worker or the clock has news
+	Finished             // the job has committed for the last time
 )
 
-// transactions is the loop's place among the source's transactions.
-type transactions struct {
-	// serial numbers the current one.
-	serial uint64
-	// hasRows means that it has changed a followed table, and hasStatements that it holds a statement.
-	hasRows, hasStatements bool
-}
-
-func (a *attempt) loop() error {
-	clock := time.NewTicker(min(max(a.job.Sink.FlushInterval/10, 5*time.Millisecond), 50*time.Millisecond))
-	defer clock.Stop()
+func (l *Loop) run() error {
 	// Before any row is read, as a resync may be the cure for one that stopped the job.
-	if err := a.serveRequests(); err != nil {
+	if err := l.inbox.serve(); err != nil {
 		return err
 	}
+	tick := min(max(l.pipeline.Job.Sink.FlushInterval/10, 5*time.Millisecond), 50*time.Millisecond)
 	for {
-		var err error
-		drained := true
-		if !a.holdsStream() {
-			drained, err = a.readStream()
-		}
-		if err == nil {
-			err = a.tend(drained)
-		}
-		if err != nil {
+		turn, err := l.Step()
+		if err != nil || turn == Finished {
 			return err
 		}
-		if a.stop.Err() != nil || a.atEnd() {
-			if done, err := a.conclude(); done || err != nil {
-				return err
-			}
-		}
-		if !drained {
-			continue
-		}
-		select {
-		case <-a.stream.Ready():
-		case t := <-a.finished:
-			a.arrived(t)
-		case d := <-a.delivered:
-			a.received(d)
-		case <-clock.C:
-		case <-a.stop.Done():
-		case <-a.ctx.Done():
+		if turn == Idle {
+			l.pipeline.Runtime.Wait(l.ctx, tick, l.stream.Ready(), l.workers.Finished, l.stop.Done())
 		}
 	}
 }
 
-// readStream takes in whole transactions until it is time for other work, and reports whether none is left.
-func (a *attempt) readStream() (drained bool, err error) {
-	first, began := a.serial, a.sequence
-	for {
-		e, err := a.stream.Next()
-		if e == nil {
-			return true, err
-		}
-		for _, child := range e.Cascades {
-			a.warnOfCascade(child, e.Table)
-		}
-		if e.Unlogged != nil {
-			a.registry.NoteUnlogged(e.Unlogged)
-		}
-		switch e.Kind {
-		case change.Rows:
-			err = a.takeRows(e)
-		case change.Statement:
-			err = a.takeStatement(e)
-		case change.Boundary:
-			urgent := a.hasStatements || a.buffered >= a.job.Sink.BatchBytes
-			a.endTransaction(e)
-			if a.passesStop(e) || urgent || a.serial-first >= transactionsPerTurn || a.sequence-began >= bytesPerTurn {
-				return false, nil
-			}
-		case change.Skipped:
-		}
-		if a.sequence += e.Advance; err != nil {
-			return false, err
+// Step reads a few whole transactions, and then does all that is due between two.
+func (l *Loop) Step() (_ Turn, err error) {
+	drained := true
+	if !l.holdsStream() {
+		if drained, err = l.follower.read(); err != nil {
+			return Busy, err
 		}
 	}
+	if err := l.betweenTransactions(drained); err != nil {
+		return Busy, err
+	}
+	if l.stop.Err() != nil || l.atEnd() {
+		if done, err := l.conclude(); done || err != nil {
+			return Finished, err
+		}
+	}
+	if drained {
+		return Idle, nil
+	}
+	return Busy, nil
 }
 
-func (a *attempt) endTransaction(e *change.Event) {
-	if a.hasRows {
-		a.noteTouchedSnapshots()
-	}
-	a.transactions = transactions{serial: a.serial + 1}
-	a.registry.Sequence = a.sequence
-	// A server that is skipping what the job has read also sends signs of life.
-	if !e.Time.IsZero() && (!e.Idle || a.stream.Reached(a.past.goal)) {
-		a.currentAsOf = e.Time
-	}
-}
-
-func (a *attempt) takeRows(e *change.Event) error {
-	t := a.registry.Lookup(e.Table)
-	if t == nil || t.State == backfill.Absent {
-		a.notice(e.Table)
-		return nil
-	}
-	if e.Discarded && !a.changelog && t.Followed() && !t.Layout.AppendOnly { // those hold the log, and other copies the table
-		return nil
-	}
-	if err := a.sealChunks(); err != nil {
+func (l *Loop) betweenTransactions(drained bool) error {
+	if err := errors.Join(l.committer.collect(), l.ctx.Err()); err != nil {
 		return err
 	}
-	f := a.byTable[t]
-	batch := f.changes(a.serial)
-	if batch == nil {
-		return nil
+	if err := l.committer.applyIfPlanned(); err != nil {
+		return err
 	}
-	a.hasRows = true
-	rows, bytes := batch.Len(), batch.Bytes()
-	if err := a.stream.Decode(a.ctx, f.source, a.sequence, batch); err != nil {
-		batch.Truncate(min(f.rowsBefore, rows)) // the copy must not show half of the transaction
-		if err := a.tableFailed(t, err); err != nil {
-			return err
-		}
-		a.refreshFlows()
-		return nil
+	if err := l.discovery.settle(); err != nil {
+		return err
 	}
-	f.plan.Stamp(batch, e.Origin, a.sequence)
-	a.pace.take(a.stop, &a.job.Source, batch.Len()-rows, batch.Bytes()-bytes)
-	switch {
-	case f.whole != nil:
-		return a.holdBack(f)
-	case f.ordering != nil:
-		f.withhold(batch, rows)
-	default:
-		for _, window := range f.windows {
-			window.Note(batch, rows)
-		}
+	if err := l.backfiller.settle(l.inbox.repair); err != nil {
+		return err
 	}
-	a.enqueue(f, batch.Bytes()-bytes)
-	// Past the limit, a boundary usually comes soon enough to share a commit.
-	if a.buffered >= a.job.Sink.BatchBytes+a.job.Sink.BatchBytes/4 {
-		return a.deliver(false)
+	l.healer.ageMismatches()
+	l.healer.recopyOutdated(l.stopRule.reached())
+	if err := l.inbox.serve(); err != nil {
+		return err
 	}
+	l.feeds.CancelRetired()
+	l.announceSettled()
+	l.discovery.start()
+	if l.stop.Err() == nil {
+		l.backfiller.start()
+	}
+	idle := drained && !l.backfiller.busy() && !l.discovery.busy()
+	if current, err := l.committer.deliverIfDue(idle); err != nil || !current || !drained {
+		return err
+	}
+	l.pipeline.Monitor.Advance(l.follower.current())
 	return nil
 }
 
-// takeStatement follows DDL. Its steps are applied at the boundary after it, or
-// at once if rows follow it, as in CREATE TABLE ... SELECT.
-func (a *attempt) takeStatement(e *change.Event) error {
-	effects, err := a.stream.Interpret(a.ctx, a.registry)
-	if err != nil || len(effects.Tables) == 0 && effects.AnyTable == "" && len(effects.Unlogged) == 0 {
-		return err
-	}
-	if !a.hasRows && !a.hasStatements && a.dirty() && a.concerns(effects) {
-		// Should the statement stop the job, the checkpoint then stands right before it.
-		if err := a.barrier(); err != nil {
-			return err
+// announceSettled logs each time that no backfill is left.
+func (l *Loop) announceSettled() {
+	tables := l.catalog.Tables
+	settled := l.discovery.hasListed() && len(tables.Unsettled()) == 0 && !tables.HasWentLive()
+	if settled && !l.settled {
+		if slices.ContainsFunc(tables.All(), func(t *catalog.Table) bool { return t.State == catalog.Parked }) {
+			l.log.Warn("no backfill is left, but some tables are parked; see tailrace status")
+		} else {
+			l.log.Info("all tables are live")
 		}
 	}
-	a.hasStatements = true
-	if err := a.registry.Apply(effects); err != nil {
-		return fmt.Errorf("follow the statement after %s: %w", a.stream.Position(), err)
-	}
-	a.registry.Locate(e.Origin)
-	a.noteStatement(effects)
-	a.refreshFlows()
-	switch {
-	case !e.MoreFollows || len(a.registry.Steps) == 0:
-		return nil
-	case a.hasRows:
-		return errors.New("a transaction changes a table's definition after it has changed rows, which no known server logs")
-	default:
-		return a.barrier()
-	}
+	l.settled = settled
 }
 
-func (a *attempt) concerns(effects change.Effects) bool {
-	for _, c := range effects.Tables {
-		if a.source.Selects(c.From) || a.source.Selects(c.To) {
-			return true
-		}
-	}
-	return false
+// holdsStream reports whether the stream must stay where it is. Only a backfill
+// takes it past the stop, as that reads the table as it is now.
+func (l *Loop) holdsStream() bool {
+	return l.stopRule.hasPassed() && l.discovery.hasFirstTables() && len(l.catalog.Tables.Unsettled()) == 0
 }
 
-// tend does all that happens between two transactions.
-func (a *attempt) tend(drained bool) error {
-	a.collect()
-	if err := errors.Join(a.failure, a.ctx.Err()); err != nil {
-		return err
+// atEnd reports whether the job has done all that its modes ask.
+func (l *Loop) atEnd() bool {
+	if l.pipeline.Job.Source.Stop.Mode != job.StopLatest && l.pipeline.Source.Log != nil {
+		return l.holdsStream()
 	}
-	for _, step := range []func() error{a.applyIfPlanned, a.settleTasks, a.finishBackfills, a.applyIfPlanned, a.startRecopies, a.serveRequests} {
-		if err := step(); err != nil {
-			return err
-		}
-	}
-	a.startTasks()
-	return a.deliverIfDue(drained)
-}
-
-// collect takes in, without waiting, what other goroutines have finished.
-func (a *attempt) collect() {
-	for {
-		select {
-		case t := <-a.finished:
-			a.arrived(t)
-		case d := <-a.delivered:
-			a.received(d)
-		default:
-			return
-		}
-	}
+	return l.stopRule.reachedGoal() && !l.discovery.expectsMore() && len(l.committer.requests()) == 0 && len(l.catalog.Tables.Unsettled()) == 0
 }
 
 // conclude commits for the last time, unless that turns up more to do.
-func (a *attempt) conclude() (done bool, err error) {
-	a.concluding = true
-	err = a.barrier()
-	if a.concluding = false; err != nil {
+func (l *Loop) conclude() (done bool, err error) {
+	if err := l.committer.lastBarrier(); err != nil {
 		return false, err
 	}
-	if a.stop.Err() != nil {
-		a.log.Info("stopped", "at", a.stream.Position().String())
+	if l.stop.Err() != nil {
+		l.log.Info("stopped", "at", l.stream.Position().String())
 		return true, nil
 	}
-	if !a.atEnd() {
+	if !l.atEnd() {
 		return false, nil
 	}
-	a.warnOfUnsurveyed()
-	a.log.Info("caught up", "at", a.stream.Position().String())
-	for _, t := range a.registry.All() {
+	l.discovery.warnOfUnlisted()
+	l.log.Info("caught up", "at", l.stream.Position().String())
+	for _, t := range l.catalog.Tables.All() {
 		switch {
 		case t.Outdated != "":
-			a.log.Warn("table has changed again since it was copied, so its copy is not current", "table", t.Name.String(), "reason", t.Outdated)
-		case t.State != backfill.Parked:
-		case a.job.Source.ParkOnError:
-			a.log.Warn("table is still parked, so its copy is not current", "table", t.Name.String(), "reason", t.Reason)
+			l.log.Warn("table has changed again since it was copied, so its copy is not current", "table", t.Name.String(), "reason", t.Outdated)
+		case t.State != catalog.Parked:
+		case l.pipeline.Job.Source.ParkOnError:
+			l.log.Warn("table is still parked, so its copy is not current", "table", t.Name.String(), "reason", t.Reason)
 		default:
-			err = errors.Join(err, &backfill.TableError{Table: t.Name, Err: errors.New(t.Reason)})
+			err = errors.Join(err, &catalog.TableError{Table: t.Name, Err: errors.New(t.Reason)})
 		}
 	}
 	return true, err

@@ -25,6 +25,9 @@ var startModes = []string{"initial", "snapshot", "earliest", "latest", "specific
 
 func (m StartMode) String() string { return startModes[m] }
 
+// CopiesHistory reports whether the mode copies the rows that tables already have.
+func (m StartMode) CopiesHistory() bool { return m == StartInitial || m == StartSnapshot }
+
 // A Start is where a job begins, unless it has a checkpoint. Fields that Mode doesn't use are zero.
 type Start struct {
 	Mode StartMode
@@ -64,6 +67,9 @@ type Stop struct {
 	// Time, in UTC, is that of the latest change to take.
 	Time time.Time
 }
+
+// Position is where StopSpecific ends, as change.Log.Parse reads it.
+func (s *Stop) Position() string { return fmt.Sprintf("%s:%d", s.File, s.Offset) }
 
 const (
 	keyJobMode     = "env.job.mode"

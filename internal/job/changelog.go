@@ -7,19 +7,6 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-// Kafka holds the options of that sink.
-type Kafka struct {
-	// Mechanism is "" for no login.
-	Mechanism   string
-	Compression string
-	// Partitions and Replicas are 0 where the broker decides.
-	Partitions, Replicas int
-	// Partition is negative unless it takes every row.
-	Partition          int
-	TransactionPrefix  string
-	TransactionTimeout time.Duration
-}
-
 // IsChangelog reports whether the sink appends events, and holds no tables.
 func (s Sink) IsChangelog() bool { return isChangelog(s.Endpoint.Scheme) }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/kafkaoptions"
 )
 
 // A Sink is where the copy goes, and how it is written.
@@ -36,7 +37,7 @@ type Sink struct {
 	Quiet bool
 	// Events is for the sinks that are changelogs, Kafka for that one, and RollBytes for files.
 	Events    change.EventOptions
-	Kafka     Kafka
+	Kafka     kafkaoptions.Options
 	RollBytes int
 	// FlushInterval and BatchBytes bound how long and how much a batch gathers.
 	FlushInterval time.Duration

@@ -1,7 +1,6 @@
 package sink
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -41,15 +40,4 @@ func CopyError(c *change.Copy, err error) error {
 		return err
 	}
 	return &change.CopyError{CopyID: c.ID, Err: fmt.Errorf("write to %s: %w", c.Name, err)}
-}
-
-// ParseRequests reads stored requests from the first column of a result.
-func ParseRequests(rows [][]string) ([]change.Request, error) {
-	requests := make([]change.Request, len(rows))
-	for i, row := range rows {
-		if err := json.Unmarshal([]byte(row[0]), &requests[i]); err != nil {
-			return nil, fmt.Errorf("a row of %s is damaged: %w; delete it", RequestTable, err)
-		}
-	}
-	return requests, nil
 }

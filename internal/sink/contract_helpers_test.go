@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/kafkaoptions"
 	"github.com/tailrace-cdc/tailrace/internal/sink/changelog"
 	"github.com/tailrace-cdc/tailrace/internal/sink/clickhouse"
 	"github.com/tailrace-cdc/tailrace/internal/sink/events"
@@ -24,7 +25,7 @@ import (
 
 // A place is an empty database, as a sink and as a user reach it.
 type place struct {
-	connect func(job string) (change.Sink, error)
+	connect func(job string) (*change.Sink, error)
 	// query returns rows as comma-separated text.
 	query func(query string) []string
 	// from spells a table for reading its current rows.
@@ -45,7 +46,7 @@ var families = map[string]func(*testing.T) func(t *testing.T, database string) p
 		server := testenv.StartMySQL(t, testenv.MySQLOptions{Args: []string{"--skip-log-bin"}})
 		return func(t *testing.T, database string) place {
 			return place{
-				connect: func(job string) (change.Sink, error) {
+				connect: func(job string) (*change.Sink, error) {
 					return sqldb.OpenMySQL(t.Context(), sqldb.MySQLConfig{Addr: server.Addr, User: "root", Database: database, Job: job, Timeout: time.Minute})
 				},
 				query:        querying(t, server.DB(t, "")),
@@ -62,7 +63,7 @@ var families = map[string]func(*testing.T) func(t *testing.T, database string) p
 			_, err := db.Exec("CREATE SCHEMA " + schema)
 			must(t, err)
 			return place{
-				connect: func(job string) (change.Sink, error) {
+				connect: func(job string) (*change.Sink, error) {
 					return sqldb.OpenPostgres(t.Context(), sqldb.PostgresConfig{Host: address.Addr().String(), Port: int(address.Port()), User: "postgres",
 						Database: "postgres", Schema: schema, Job: job, Timeout: time.Minute, Adjust: func(change.TableName, string, string, int) {}})
 				},
@@ -78,7 +79,7 @@ var families = map[string]func(*testing.T) func(t *testing.T, database string) p
 		return func(t *testing.T, prefix string) place {
 			return changelogPlace(prefix, judge.Kafka{Addr: broker.Addr, Prefix: prefix}, func(job string) (changelog.Transport, error) {
 				return kafka.Open(t.Context(), kafka.Config{Brokers: []string{broker.Addr}, Job: prefix + job, Timeout: time.Minute,
-					Options: kafka.Options{Compression: "lz4", Partition: -1, TransactionTimeout: time.Minute}})
+					Options: kafkaoptions.Options{Compression: "lz4", Partition: -1, TransactionTimeout: time.Minute}})
 			})
 		}
 	},
@@ -97,7 +98,7 @@ var families = map[string]func(*testing.T) func(t *testing.T, database string) p
 			must(t, err)
 			t.Cleanup(func() { _ = db.Close() })
 			return place{
-				connect:      func(job string) (change.Sink, error) { return sqldb.OpenSQLite(t.Context(), path, job) },
+				connect:      func(job string) (*change.Sink, error) { return sqldb.OpenSQLite(t.Context(), path, job, nil) },
 				query:        querying(t, db),
 				from:         func(name change.TableName) string { return backquoted(name.Table) },
 				createUnique: "CREATE TABLE t (id INTEGER PRIMARY KEY, v INTEGER NOT NULL UNIQUE)",
@@ -108,10 +109,13 @@ var families = map[string]func(*testing.T) func(t *testing.T, database string) p
 
 func changelogPlace(prefix string, log judge.Log, open func(job string) (changelog.Transport, error)) place {
 	_, keyed := log.(judge.Kafka)
-	return place{log: log, connect: func(job string) (change.Sink, error) {
+	return place{log: log, connect: func(job string) (*change.Sink, error) {
 		transport, err := open(job)
-		return changelog.New(transport, changelog.Config{Topic: func(change.TableName) string { return "" },
-			Events: events.Options{Format: "debezium", Server: prefix, Keyed: keyed, SchemaChanges: true, Tombstones: true}}), err
+		if err != nil {
+			return nil, err
+		}
+		options := events.Options{Format: "debezium", Server: prefix, Keyed: keyed, SchemaChanges: true, Tombstones: true}
+		return changelog.New(transport, changelog.Config{Topic: func(change.TableName) string { return "" }, Format: events.New(options), Events: options}), nil
 	}}
 }
 
@@ -121,7 +125,7 @@ func clickhouseFamily(overHTTP bool) func(*testing.T) func(*testing.T, string) p
 		addr := map[bool]string{false: server.Addr, true: server.HTTPAddr}[overHTTP]
 		return func(t *testing.T, database string) place {
 			return place{
-				connect: func(job string) (change.Sink, error) {
+				connect: func(job string) (*change.Sink, error) {
 					return clickhouse.Open(t.Context(), clickhouse.Config{Addr: addr, HTTP: overHTTP, User: "default", Database: database, Job: job, Timeout: time.Minute})
 				},
 				query: func(query string) []string {
@@ -177,11 +181,11 @@ type trial struct {
 	*testing.T
 	place
 	// sink is the job's writer.
-	sink  change.Sink
+	sink  *change.Sink
 	clock uint64
 }
 
-func (t *trial) open(job string) change.Sink {
+func (t *trial) open(job string) *change.Sink {
 	s, err := t.connect(job)
 	must(t.T, err)
 	t.Cleanup(s.Close)
@@ -204,7 +208,7 @@ func (t *trial) copyOf(id, table string, columns ...string) *change.Copy {
 	for i, name := range columns {
 		layout.Fields = append(layout.Fields, change.Field{ID: i + 1, ColumnID: i + 1, Name: name, Type: integer})
 	}
-	return &change.Copy{ID: id, Name: t.sink.Target(change.TableName{Database: "source", Table: table}), Layout: layout}
+	return &change.Copy{ID: change.ParseCopyID(id), Name: t.sink.Target(change.TableName{Database: "source", Table: table}), Layout: layout}
 }
 
 // apply carries out a step, and then again as after a crash.

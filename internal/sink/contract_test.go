@@ -115,12 +115,12 @@ func repeatedStepsAreHarmless(t *trial) {
 		restartedStreamsAreEmpty(t, altered)
 		return
 	}
-	shadow := &change.Copy{ID: "second", Name: t.copyOf("", "_tailrace_shadow").Name, Layout: altered.Layout.Clone()}
-	shadow.Layout.Fields[1].ColumnID = 0
+	shadow := &change.Copy{ID: change.ParseCopyID("second"), Name: t.copyOf("", "_tailrace_shadow").Name, Layout: altered.Layout.Clone()}
+	shadow.Layout.Fields[1].Role, shadow.Layout.Fields[1].ColumnID = change.Retained, 0
 	t.apply(change.Create, shadow, altered)
 	t.write(shadow, "r2,0,22,5", "r3,0,23,6")
 	t.apply(change.CarryOver, shadow, altered)
-	placed, displaced := &change.Copy{ID: "second", Name: first.Name, Layout: shadow.Layout}, &change.Copy{ID: "first", Name: shadow.Name, Layout: altered.Layout}
+	placed, displaced := &change.Copy{ID: change.ParseCopyID("second"), Name: first.Name, Layout: shadow.Layout}, &change.Copy{ID: change.ParseCopyID("first"), Name: shadow.Name, Layout: altered.Layout}
 	t.apply(change.Move, placed, shadow)
 	t.expect(placed, "2,11,22,5", "3,0,23,6")
 	t.expect(displaced, "1,10,20,4", "2,11,21,4")
@@ -131,20 +131,20 @@ func repeatedStepsAreHarmless(t *trial) {
 	t.expect(placed, "7,7,7,7")
 	stamps, err := t.sink.Stamps(t.Context(), []string{first.Name.Database})
 	must(t.T, err)
-	if _, left := stamps[shadow.Name]; left || stamps[first.Name] != "second" {
+	if _, left := stamps[shadow.Name]; left || stamps[first.Name].String() != "second" {
 		t.Errorf("the stamps are %v", stamps)
 	}
 }
 
 func restartedStreamsAreEmpty(t *trial, old *change.Copy) {
-	fresh := &change.Copy{ID: "second", Name: old.Name, Layout: old.Layout}
+	fresh := &change.Copy{ID: change.ParseCopyID("second"), Name: old.Name, Layout: old.Layout}
 	t.apply(change.Create, fresh, old)
 	t.write(fresh, "r2,0,22,5")
 	t.expect(fresh, "2,0,22,5")
 	t.apply(change.Truncate, fresh, nil)
 	t.write(fresh, "+2,7,7,7")
 	t.expect(fresh, "2,7,7,7")
-	if stamps, err := t.sink.Stamps(t.Context(), []string{old.Name.Database}); err != nil || stamps[old.Name] != "second" {
+	if stamps, err := t.sink.Stamps(t.Context(), []string{old.Name.Database}); err != nil || stamps[old.Name].String() != "second" {
 		t.Errorf("the stamps are %v, %v", stamps, err)
 	}
 }
@@ -222,7 +222,7 @@ func oddNames(t *trial) {
 			t.expect(renamed)
 			continue
 		}
-		moved := &change.Copy{ID: "c", Name: t.copyOf("", "moved").Name, Layout: renamed.Layout}
+		moved := &change.Copy{ID: change.ParseCopyID("c"), Name: t.copyOf("", "moved").Name, Layout: renamed.Layout}
 		t.apply(change.Move, moved, renamed)
 		t.expect(moved, "8,2,3")
 		t.apply(change.Drop, moved, nil)

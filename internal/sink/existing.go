@@ -8,32 +8,27 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-// HostTables are the operations that only the user's own tables need.
-type HostTables interface {
+// UserTables are the operations that only the user's own tables need.
+type UserTables interface {
 	// SetAside makes a table at to with the rows of c, in the place of any that is there.
 	SetAside(ctx context.Context, c *change.Copy, to change.TableName) error
 	// Run executes the user's SQL.
 	Run(ctx context.Context, c *change.Copy, statement string) error
-}
-
-// A Sweeper carries out DeleteStale steps.
-type Sweeper interface {
+	// DeleteStale is called only for a table whose change.FitResult allowed it.
 	DeleteStale(ctx context.Context, step *change.Step) error
 }
 
-func applyAsHost(ctx context.Context, tables Tables, step *change.Step) error {
-	host, hosts := tables.(HostTables)
-	sweeper, sweeps := tables.(Sweeper)
-	switch {
-	case step.Action == change.SetAside && hosts:
-		return host.SetAside(ctx, &step.Copy, step.Other.Name)
-	case step.Action == change.Run && hosts:
-		if err := host.Run(ctx, &step.Copy, step.SQL); err != nil {
+func applyToUserTable(ctx context.Context, tables UserTables, step *change.Step) error {
+	switch step.Action {
+	case change.SetAside:
+		return tables.SetAside(ctx, &step.Copy, step.Other.Name)
+	case change.Run:
+		if err := tables.Run(ctx, &step.Copy, step.SQL); err != nil {
 			return fmt.Errorf("%w; correct sink.custom_sql", err)
 		}
 		return nil
-	case step.Action == change.DeleteStale && sweeps:
-		return sweeper.DeleteStale(ctx, step)
+	case change.DeleteStale:
+		return tables.DeleteStale(ctx, step)
 	default:
 		return fmt.Errorf("the checkpoint holds a step of the unknown kind %q", step.Action)
 	}
@@ -50,7 +45,7 @@ type Column struct {
 // AnyText is the type of a column that holds text of any length.
 var AnyText = change.Type{Kind: change.Text}
 
-// Match frames a plain layout with a table's columns, by name. hold gives a field
+// Match customizes a plain layout for a table's columns, by name. hold gives a field
 // the type that stands for its column's, or says why there is none.
 func Match(plain *change.Layout, columns []Column, zone change.Zone, hold func(f *change.Field, column int) string) change.FitResult {
 	layout, used := plain.Customized(), make([]bool, len(columns))
@@ -75,7 +70,7 @@ func Match(plain *change.Layout, columns []Column, zone change.Zone, hold func(f
 				return Mismatch("its key column %s %s would hold times of %s, which may repeat; give it the source's type", c.Name, c.Type, zone.Name)
 			}
 		}
-		if f.ColumnID == 0 && f.Fill == nil && !f.Nullable {
+		if f.Role == change.Retained && f.Fill == nil && !f.Nullable {
 			return Mismatch("its column %s is gone at the source, and takes no NULL; let it", c.Name)
 		}
 	}

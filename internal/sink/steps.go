@@ -17,7 +17,7 @@ import (
 
 // A Stamp is a table's comment. It names the copy and the last statement applied to it.
 type Stamp struct {
-	CopyID string
+	CopyID change.CopyID
 	Step   uint64
 	// Done counts the statements of that step that have run.
 	Done int
@@ -35,7 +35,7 @@ func (s Stamp) String() string {
 
 // WithoutStamp returns the user's part of a table's comment.
 func WithoutStamp(comment string) string {
-	if ParseStamp(comment).CopyID != "" {
+	if !ParseStamp(comment).CopyID.IsZero() {
 		_, comment, _ = strings.Cut(comment, commentSeparator)
 	}
 	return comment
@@ -43,9 +43,11 @@ func WithoutStamp(comment string) string {
 
 // ParseStamp reads a comment. One that is no stamp gives the zero Stamp.
 func ParseStamp(comment string) (s Stamp) {
-	if _, err := fmt.Sscanf(comment, stampFormat, &s.CopyID, &s.Step, &s.Done); err != nil {
+	var id string
+	if _, err := fmt.Sscanf(comment, stampFormat, &id, &s.Step, &s.Done); err != nil {
 		return Stamp{}
 	}
+	s.CopyID = change.ParseCopyID(id)
 	return s
 }
 
@@ -80,7 +82,7 @@ type Tables interface {
 }
 
 // Apply carries out whatever is left of a step. It never touches a table that is not the step's.
-func Apply(ctx context.Context, tables Tables, step *change.Step) error {
+func Apply(ctx context.Context, tables Tables, user UserTables, step *change.Step) error {
 	name := step.Copy.Name
 	stamp, exists, err := tables.Stamp(ctx, name)
 	if err != nil {
@@ -93,8 +95,8 @@ func Apply(ctx context.Context, tables Tables, step *change.Step) error {
 	case step.Action == change.Create:
 		return create(ctx, tables, step, stamp, exists)
 	case step.Action == change.Move:
-		return place(ctx, tables, step, exists)
-	case step.Action == change.Drop && exists && (ours || isOwnName(name)):
+		return move(ctx, tables, step, exists)
+	case step.Action == change.Drop && exists && (ours || name.IsBookkeeping()):
 		return tables.Drop(ctx, name)
 	case step.Action == change.Drop:
 		return nil
@@ -109,23 +111,19 @@ func Apply(ctx context.Context, tables Tables, step *change.Step) error {
 	case step.Action == change.CarryOver:
 		return tables.CarryOver(ctx, step)
 	default:
-		return applyAsHost(ctx, tables, step)
+		return applyToUserTable(ctx, user, step)
 	}
-}
-
-func isOwnName(name change.TableName) bool {
-	return strings.HasPrefix(name.Table, change.BookkeepingPrefix)
 }
 
 func create(ctx context.Context, tables Tables, step *change.Step, stamp Stamp, exists bool) error {
 	switch name := step.Copy.Name; {
-	case exists && isOwnName(name): // half made
+	case exists && name.IsBookkeeping(): // half made
 		if err := tables.Drop(ctx, name); err != nil {
 			return err
 		}
 	case !exists && step.Copy.Adopted():
 		return fmt.Errorf("%s has just been dropped in the sink; start the job again", name)
-	case exists && stamp.CopyID != "" && (!step.Copy.Adopted() || stamp.CopyID != step.Other.ID):
+	case exists && !stamp.CopyID.IsZero() && (!step.Copy.Adopted() || stamp.CopyID != step.Other.ID):
 		return fmt.Errorf("another job has just created %s in the sink; give one of the two another database in sink.url", name)
 	case exists:
 		return tables.Adopt(ctx, step)
@@ -142,12 +140,12 @@ func create(ctx context.Context, tables Tables, step *change.Step, stamp Stamp, 
 	return tables.Create(ctx, step)
 }
 
-func place(ctx context.Context, tables Tables, step *change.Step, occupied bool) error {
+func move(ctx context.Context, tables Tables, step *change.Step, occupied bool) error {
 	stamp, exists, err := tables.Stamp(ctx, step.Other.Name)
 	switch {
 	case err != nil:
 		return err
-	case !exists && isOwnName(step.Other.Name) && step.Copy.Layout == nil:
+	case !exists && step.Other.Name.IsBookkeeping() && step.Copy.Layout == nil:
 		return nil // an old copy to set aside, which the user had dropped
 	case stamp.CopyID != step.Copy.ID:
 		return &change.LostCopyError{Name: step.Other.Name}
@@ -156,8 +154,8 @@ func place(ctx context.Context, tables Tables, step *change.Step, occupied bool)
 	}
 }
 
-// PlacesShadow reports whether a Place step puts a table's new copy where its old one is.
-func PlacesShadow(step *change.Step) bool { return isOwnName(step.Other.Name) }
+// PlacesShadow reports whether a Move step puts a table's new copy where its old one is.
+func PlacesShadow(step *change.Step) bool { return step.Other.Name.IsBookkeeping() }
 
 // LoseIndex takes the outcome of giving a step's table one of the user's indexes. Only an error that may pass holds the step up.
 func LoseIndex(log *slog.Logger, step *change.Step, index string, err error) error {

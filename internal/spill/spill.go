@@ -10,10 +10,18 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
+	"io"
 	"os"
 )
 
-// A File is read and written at any offset, by one goroutine at a time.
+// Storage is read and written at any offset, by one goroutine at a time.
+type Storage interface {
+	io.ReaderAt
+	io.WriterAt
+	Close()
+}
+
+// A File is Storage on disk.
 type File struct {
 	file    *os.File
 	key     cipher.Block

@@ -93,8 +93,8 @@ func (d *LayoutBuilder) declaredKey(plan *Plan, table change.TableName) []string
 func (d *LayoutBuilder) rules(plan *Plan, layout *change.Layout) *LayoutRules {
 	s := d.LayoutRules
 	s.AsText = func(table change.TableName, column string) bool {
-		at := plan.source.Position(plan.Schema.Columns[plan.Schema.Find(column)].ID % change.RepeatedColumn)
-		return d.LayoutRules.AsText(table, column) || at >= 0 && d.LayoutRules.AsText(table, plan.source.Columns[at].Name)
+		c := plan.view[plan.Schema.Find(column)]
+		return d.LayoutRules.AsText(table, column) || c.Role.FromSource() && d.LayoutRules.AsText(table, plan.source.Columns[c.at].Name)
 	}
 	s.DeclaredKey = func(table change.TableName) []string {
 		names := slices.Clone(d.declaredKey(plan, table))
@@ -129,7 +129,7 @@ func (d *LayoutBuilder) finish(plan *Plan, layout, before *change.Layout) error 
 		} else {
 			f.Boolean = d.NarrowBooleans && (f.Type.Boolean || f.Type.Kind == change.Bit && f.Type.Size == 1)
 		}
-		if layout.InKey(f.ID) && (f.ColumnID < 0 || f.ColumnID >= change.RepeatedColumn) {
+		if layout.InKey(f.ID) && (f.Role == change.Metadata || f.Role == change.Repeated) {
 			return fmt.Errorf("its declared key includes %s, which is no column of the source; correct the key", f.Name)
 		}
 	}

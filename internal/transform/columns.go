@@ -65,7 +65,7 @@ func (b binder) bearers(name string) (ids []int) {
 		}
 	}
 	for _, c := range b.view {
-		if change.SameColumnName(c.Name, name) || c.ID > 0 && slices.Contains(earlier, c.ID) {
+		if change.SameColumnName(c.Name, name) || c.Role.FromSource() && slices.Contains(earlier, c.ID) {
 			ids = append(ids, c.ID)
 		}
 	}
@@ -77,7 +77,11 @@ func (b binder) choose(items []change.Mapping) error {
 	var chosen []viewColumn
 	keep := func(c viewColumn) {
 		for slices.ContainsFunc(chosen, func(other viewColumn) bool { return other.ID == c.ID }) {
-			c.ID += change.RepeatedColumn * max(-1, min(c.ID, 1))
+			if c.Role == change.Copied {
+				c.Role = change.Repeated
+			}
+			c.repeats++
+			c.ID = addedID(c.Role, c.baseID, c.repeats)
 		}
 		chosen = append(chosen, c)
 	}
@@ -139,10 +143,10 @@ func (b binder) judge(name string) (int, *change.Type, error) {
 		return 0, nil, noColumn(name)
 	}
 	c := b.view[at]
-	if c.ID < 0 && !b.AppendOnly {
+	if c.Role == change.Metadata && !b.AppendOnly {
 		return 0, nil, errors.New("its WHERE reads metadata, by which a row's delete would be judged otherwise than its insert; " +
 			"use FilterRowKind, or put RowKindExtractor before it")
 	}
-	b.judged = append(b.judged, c.ID%change.RepeatedColumn)
+	b.judged = append(b.judged, c)
 	return c.at, &c.Type, nil
 }

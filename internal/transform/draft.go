@@ -40,7 +40,9 @@ func (d *draft) fieldOf(columnID int) *change.Field {
 // removeGone drops or retains the fields whose column is gone. A new copy also
 // reconsiders those that were retained earlier.
 func (d *draft) removeGone(newCopy bool) error {
-	gone := func(f change.Field) bool { return d.schema.Position(f.ColumnID) < 0 && (newCopy || f.ColumnID != 0) }
+	gone := func(f change.Field) bool {
+		return d.schema.Position(f.ColumnID) < 0 && (newCopy || f.Role != change.Retained)
+	}
 	if d.rules.Allows(change.DropColumn) {
 		d.Fields = slices.DeleteFunc(d.Fields, gone)
 		return nil
@@ -50,7 +52,7 @@ func (d *draft) removeGone(newCopy bool) error {
 		if !gone(*f) {
 			continue
 		}
-		f.ColumnID = 0
+		f.Role, f.ColumnID = change.Retained, 0
 		if fill, given := d.rules.Fill(d.table, f.Name); given {
 			value, fits := f.Type.Parse(nil, []byte(fill))
 			if !fits {
@@ -65,7 +67,7 @@ func (d *draft) removeGone(newCopy bool) error {
 
 func (d *draft) add(c *change.Column) *change.Field {
 	d.LastFieldID++
-	f := change.Field{ID: d.LastFieldID, Name: c.Name, Type: c.Type, Nullable: c.Nullable, ColumnID: c.ID}
+	f := change.Field{ID: d.LastFieldID, Name: c.Name, Type: c.Type, Nullable: c.Nullable, Role: c.Role, ColumnID: c.ID}
 	if d.rules.wantsText(d.table, c) {
 		f.Type, f.AsText = textType, change.TextByOption
 	}
@@ -166,7 +168,7 @@ func (d *draft) place(i int) {
 		after = d.positionOf(d.schema.Columns[i-1].ID)
 	}
 	to := after + 1
-	for d.Fields[min(to, len(d.Fields)-1)].ColumnID == 0 && to < len(d.Fields) { // retained fields keep their neighbour
+	for d.Fields[min(to, len(d.Fields)-1)].Role == change.Retained && to < len(d.Fields) { // retained fields keep their neighbour
 		to++
 	}
 	f := d.Fields[from]
@@ -186,7 +188,7 @@ func (d *draft) finish(declaredKey []string) (*change.Layout, error) {
 		for j := range d.Fields {
 			switch f, other := &d.Fields[i], &d.Fields[j]; {
 			case i == j || !change.SameColumnName(f.Name, other.Name):
-			case other.ColumnID == 0:
+			case other.Role == change.Retained:
 				other.Name = d.freeName(other.Name, "_dropped")
 			default:
 				f.Name = d.freeName(f.Name, "_new")

@@ -65,7 +65,7 @@ var metadata = map[string]metadatum{
 	"EventTime":       {kind: long, stamp: func(v *change.Vector, s *rowContext) { v.AppendUint(uint64(s.now)) }},
 	"SourceTimestamp": {kind: long, stamp: func(v *change.Vector, s *rowContext) { v.AppendUint(uint64(s.then)) }},
 	"Delay":           {kind: long, stamp: func(v *change.Vector, s *rowContext) { v.AppendUint(uint64(s.now - s.then)) }},
-	"BinlogFile":      {kind: text(255), stamp: ofLog(func(v *change.Vector, s *rowContext) { appendString(v, s.origin.File) })},
+	"BinlogFile":      {kind: text(255), stamp: ofLog(func(v *change.Vector, s *rowContext) { appendString(v, s.origin.Segment) })},
 	"BinlogPos":       {kind: long, stamp: ofLog(func(v *change.Vector, s *rowContext) { v.AppendUint(s.origin.Offset) })},
 	"BinlogRow":       {kind: change.Type{Kind: change.Int, Size: 4}, stamp: ofLog(func(v *change.Vector, s *rowContext) { v.AppendUint(s.row) })},
 	"Gtid": {kind: text(128), stamp: ofLog(func(v *change.Vector, s *rowContext) {
@@ -88,8 +88,9 @@ func (p *Plan) addMetadata(m change.Mapping, table change.TableName) {
 }
 
 func (p *Plan) show(name string, t change.Type, nullable bool, at int) {
-	p.lastMetadata--
-	p.view = append(p.view, viewColumn{change.Column{ID: p.lastMetadata, Name: name, Type: t, Nullable: nullable}, at})
+	p.lastMetadata++
+	column := change.Column{ID: addedID(change.Metadata, p.lastMetadata, 0), Name: name, Type: t, Nullable: nullable, Role: change.Metadata}
+	p.view = append(p.view, viewColumn{Column: column, at: at, baseID: p.lastMetadata})
 }
 
 // compute adds a stage that appends a column.

@@ -17,7 +17,7 @@ import (
 // that must be noted as rows are read. Stages drop rows or append columns.
 // Choosing and naming columns costs nothing, as it only changes the view.
 type Plan struct {
-	// Schema is the table as the transforms leave it. Columns keep their IDs, and those of metadata are negative.
+	// Schema is the table as the transforms leave it. Columns keep their IDs, and added ones get theirs from addedID.
 	Schema *change.Schema
 	// AppendOnly means that every change becomes a new row, whose kind is in the column KindID.
 	AppendOnly bool
@@ -40,13 +40,25 @@ type Plan struct {
 	// last is the table's layout so far, and excluded what its next holds as Layout.Excluded.
 	last     *change.Layout
 	excluded map[string][]int
-	// judged holds the IDs of the columns that a WHERE reads.
-	judged []int
+	// judged holds the columns that a WHERE reads.
+	judged []viewColumn
 }
 
 type viewColumn struct {
 	change.Column
 	at int
+	// baseID is the ID that it had before steps repeated it, so many times.
+	baseID, repeats int
+}
+
+// addedID gives an ID to a column that a step adds: metadata, whose base IDs count from 1, or a column that
+// is selected n more times. Checkpoints hold these IDs, so they never change. Only their Role tells what they are.
+func addedID(role change.Role, baseID, n int) int {
+	const perRepeat = 1 << 20
+	if role == change.Metadata {
+		return -baseID - n*perRepeat
+	}
+	return baseID + n*perRepeat
 }
 
 // Plan applies the chain. A name keeps meaning the column that it meant for
@@ -61,7 +73,7 @@ func (r Chain) Plan(name change.TableName, schema *change.Schema, layout *change
 		p.earlier = layout.Bindings
 	}
 	for i, c := range schema.Columns {
-		p.view = append(p.view, viewColumn{c, i})
+		p.view = append(p.view, viewColumn{Column: c, at: i, baseID: c.ID})
 	}
 	for _, s := range steps {
 		for _, m := range s.Metadata {
@@ -149,11 +161,14 @@ func (p *Plan) derivedSchema() *change.Schema {
 // derivedChange restates a schema change for the columns of the view.
 func (p *Plan) derivedChange(c *change.SchemaChange) *change.SchemaChange {
 	derived := &change.SchemaChange{From: c.From, To: c.To, Schema: p.Schema, Clauses: map[int]change.Clause{}, Initial: map[int]change.Literal{}}
-	for _, column := range p.Schema.Columns {
-		if clause, named := c.Clauses[column.ID%change.RepeatedColumn]; named {
+	for _, column := range p.view {
+		if column.Role == change.Metadata {
+			continue
+		}
+		if clause, named := c.Clauses[column.baseID]; named {
 			derived.Clauses[column.ID] = clause
 		}
-		if initial, known := c.Initial[column.ID%change.RepeatedColumn]; known {
+		if initial, known := c.Initial[column.baseID]; known {
 			derived.Initial[column.ID] = initial
 		}
 	}
@@ -162,11 +177,10 @@ func (p *Plan) derivedChange(c *change.SchemaChange) *change.SchemaChange {
 
 // judgesAlike reports whether each row passes the filters under this plan as it did under an earlier one.
 func (p *Plan) judgesAlike(earlier *Plan) bool {
-	return slices.EqualFunc(earlier.judged, p.judged, func(was, is int) bool {
-		if was != is || is < 0 {
-			return was == is
+	return slices.EqualFunc(earlier.judged, p.judged, func(before, after viewColumn) bool {
+		if before.baseID != after.baseID || before.Role.FromSource() != after.Role.FromSource() {
+			return false
 		}
-		before, after := &earlier.source.Columns[earlier.source.Position(was)], &p.source.Columns[p.source.Position(is)]
 		return before.Type.WidensTo(&after.Type) && before.Type.Kind == after.Type.Kind && (after.Nullable || !before.Nullable)
 	})
 }
@@ -180,7 +194,7 @@ func (p *Plan) Omits(op change.Op) bool { return p.omitted[op] }
 // Nets reports whether an append-only copy has all the rows that it takes to work out the source's.
 func (p *Plan) Nets() bool {
 	return p.Schema.Position(p.KindID) >= 0 && !slices.Contains(slices.Collect(maps.Values(p.omitted)), true) &&
-		!slices.ContainsFunc(p.judged, func(id int) bool { return id < 0 })
+		!slices.ContainsFunc(p.judged, func(c viewColumn) bool { return c.Role == change.Metadata })
 }
 
 // Fits reports whether a layout was made with the same transforms.

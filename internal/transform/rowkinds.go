@@ -76,7 +76,7 @@ func (p *Plan) extractKinds(column *change.RowKindColumn) {
 	}
 	p.compute(column.Name, text(13), false, func(v *change.Vector, op change.Op) { v.Append([]byte(spellings[op])) })
 	if !p.AppendOnly {
-		p.KindID = p.lastMetadata
+		p.KindID = p.view[len(p.view)-1].ID
 	}
 	p.AppendOnly, p.needsBefore = true, true
 	p.stages = append(p.stages, func(b *change.Batch) *change.Batch {

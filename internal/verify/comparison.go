@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tailrace-cdc/tailrace/internal/backfill"
+	"github.com/tailrace-cdc/tailrace/internal/catalog"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/transform"
 )
@@ -16,15 +16,15 @@ import (
 // A comparison is that of one table, as the checkpoint had it.
 type comparison struct {
 	*verifier
-	table  *backfill.Table
+	table  *catalog.Table
 	read   *change.Table
 	plan   *transform.Plan
 	form   *form
 	result *Table
 }
 
-func newComparison(v *verifier, t *backfill.Table, plan *transform.Plan) *comparison {
-	c := &comparison{verifier: v, table: t, read: t.Source(), plan: plan, form: newForm(t.Layout, v.sink),
+func newComparison(v *verifier, t *catalog.Table, plan *transform.Plan) *comparison {
+	c := &comparison{verifier: v, table: t, read: t.Source(), plan: plan, form: newForm(t.Layout, v.Sink.Reader),
 		result: &Table{Name: t.Name.String(), State: Equal, repair: change.Request{CopyID: t.Copy.ID}}}
 	for i, at := range t.Layout.KeyPositions() {
 		from, f := &t.Schema.Columns[c.read.Key[i]].Type, &t.Layout.Fields[at]
@@ -51,7 +51,7 @@ func (c *comparison) run() (*Table, error) {
 
 // pass reads both sides at once, in any order, and passes on each identity whose rows didn't cancel out.
 func (c *comparison) pass(suspect func(identity string, surplus int64) error) error {
-	rows := newTally(c.job.Source.SpillDir)
+	rows := newTally(c.Job.Source.SpillDir)
 	defer rows.close()
 	group, ctx := errgroup.WithContext(c.ctx)
 	group.Go(func() (err error) {
@@ -63,7 +63,7 @@ func (c *comparison) pass(suspect func(identity string, surplus int64) error) er
 	group.Go(func() error {
 		r := c.form.newRow()
 		kind := slices.IndexFunc(c.table.Layout.Fields, func(f change.Field) bool { return c.plan.AppendOnly && f.ColumnID == c.plan.KindID })
-		return c.sink.Scan(ctx, c.table.Copy, nil, func(values [][]byte) error {
+		return c.Sink.Reader.Scan(ctx, c.table.Copy, nil, func(values [][]byte) error {
 			r.setFromSink(values)
 			if kind >= 0 && transform.Removes(values[kind]) { // a trail nets out to the source's rows
 				return rows.add(r.identity, r.digest(), +1)

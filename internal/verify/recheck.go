@@ -142,7 +142,7 @@ func (c *comparison) lookUp(suspects []*suspect, read func([]change.RowKey, func
 func (c *comparison) readSource(keys []change.RowKey, each func(*row) error) error {
 	// A row may come in two reads, as a collation matches it under another key too.
 	for b, seen := c.plan.NewBatch(), map[string]int{}; len(keys) > 0; {
-		read, err := c.source.ReadRows(c.ctx, c.read, keys, chunkBytes, b)
+		read, err := c.Source.Reader.ReadRows(c.ctx, c.read, keys, chunkBytes, b)
 		if err != nil {
 			return err
 		}
@@ -162,7 +162,7 @@ func (c *comparison) readSource(keys []change.RowKey, each func(*row) error) err
 
 func (c *comparison) readCopy(keys []change.RowKey, each func(*row) error) error {
 	r := c.form.newRow()
-	return c.sink.Scan(c.ctx, c.table.Copy, keys, func(values [][]byte) error {
+	return c.Sink.Reader.Scan(c.ctx, c.table.Copy, keys, func(values [][]byte) error {
 		r.setFromSink(values)
 		return each(r)
 	})

@@ -4,7 +4,7 @@ import (
 	"crypto/rand"
 	"slices"
 
-	"github.com/tailrace-cdc/tailrace/internal/backfill"
+	"github.com/tailrace-cdc/tailrace/internal/catalog"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
@@ -15,18 +15,18 @@ func (v *verifier) verifyAndRepair(name change.TableName) (*Table, error) {
 	if err != nil || found == nil || !v.Repair {
 		return found, err
 	}
-	if t := v.saved.Lookup(name); t == nil || found.State != Different && t.State != backfill.Parked {
+	if t := v.saved.Lookup(name); t == nil || found.State != Different && t.State != catalog.Parked {
 		return found, nil
 	}
 	request := found.repair
 	if request.ID, request.Tables = rand.Text(), []change.TableName{name}; found.total() > int64(len(request.Keys)) {
 		request.Keys = nil
 	}
-	if err := v.sink.Ask(v.ctx, request); err != nil {
+	if err := v.Sink.Ask(v.ctx, request); err != nil {
 		return nil, err
 	}
 	served, err := v.await("take up the repair", func() (bool, error) {
-		requests, err := v.sink.Requests(v.ctx)
+		requests, err := v.Sink.Requests(v.ctx)
 		return !slices.ContainsFunc(requests, func(r change.Request) bool { return r.ID == request.ID }), err
 	})
 	if !served {

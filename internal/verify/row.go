@@ -14,17 +14,17 @@ import (
 // A form brings rows of the source and of the copy into one shape.
 type form struct {
 	layout *change.Layout
-	sink   change.Readable
+	sink   change.CopyReader
 	// compared holds the positions of the fields that the source feeds, and key those of the key.
 	compared, key []int
 	// seed is random, so that no pair of values collides in two runs.
 	seed maphash.Seed
 }
 
-func newForm(layout *change.Layout, sink change.Readable) *form {
+func newForm(layout *change.Layout, sink change.CopyReader) *form {
 	f := &form{layout: layout, sink: sink, key: layout.KeyPositions(), seed: maphash.MakeSeed()}
 	for i, field := range layout.Fields {
-		if field.ColumnID > 0 {
+		if field.Role.FromSource() {
 			f.compared = append(f.compared, i)
 		}
 	}

@@ -4,8 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/tailrace-cdc/tailrace/internal/backfill"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
@@ -35,58 +34,18 @@ func (c *comparison) scanSource(ctx context.Context, use func(*change.Batch) err
 		rows.Add(int64(b.Len()))
 		return use(b)
 	}
+	var err error
 	if c.table.Layout.Keyless() {
-		err := c.scanWhole(ctx, counted)
-		return rows.Load(), err
+		err = c.scanWhole(ctx, counted)
+	} else {
+		limit := change.ChunkLimit{Rows: c.Job.Source.ChunkRows, Bytes: chunkBytes}
+		err = backfill.Scan(ctx, c.Source.Reader, c.read, limit, c.Job.Source.Parallelism, c.plan.NewBatch, counted)
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	readers := make(chan struct{}, c.job.Source.Parallelism)
-	var scan func(change.Range)
-	scan = func(r change.Range) {
-		readers <- struct{}{}
-		group.Go(func() error {
-			defer func() { <-readers }()
-			return c.scanRange(ctx, r, counted, func() bool { return len(readers) < cap(readers) }, func(r change.Range) {
-				group.Go(func() error { scan(r); return nil })
-			})
-		})
-	}
-	scan(change.Range{})
-	err := group.Wait()
 	return rows.Load(), err
 }
 
-// scanRange reads a range chunk by chunk, and hands part of it on while a reader is idle.
-func (c *comparison) scanRange(ctx context.Context, r change.Range, use func(*change.Batch) error, idle func() bool, handOn func(change.Range)) error {
-	b, limit := c.plan.NewBatch(), change.ChunkLimit{Rows: c.job.Source.ChunkRows, Bytes: chunkBytes}
-	for divisible := true; ; {
-		b.Truncate(0)
-		last, err := c.source.ReadChunk(ctx, c.read, r, limit, b)
-		if err == nil {
-			err = use(b)
-		}
-		if err != nil || last == nil {
-			return err
-		}
-		if r.After = last; b.Len() < limit.Rows {
-			limit.Rows = max(1, b.Len()*3/4)
-		}
-		if !divisible || !idle() {
-			continue
-		}
-		middle, err := c.source.Split(ctx, c.read, r, limit.Rows)
-		if err != nil {
-			return err
-		}
-		if divisible = middle != nil; divisible {
-			handOn(change.Range{After: middle, Through: r.Through})
-			r.Through = middle
-		}
-	}
-}
-
 func (c *comparison) scanWhole(ctx context.Context, use func(*change.Batch) error) error {
-	snapshot, err := c.source.OpenSnapshot(ctx, c.read, false)
+	snapshot, err := c.Source.Reader.OpenSnapshot(ctx, c.read, false)
 	if err != nil {
 		return err
 	}

@@ -9,16 +9,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"reflect"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/tailrace-cdc/tailrace/internal/backfill"
+	"github.com/tailrace-cdc/tailrace/internal/admin"
+	"github.com/tailrace-cdc/tailrace/internal/catalog"
 	"github.com/tailrace-cdc/tailrace/internal/change"
-	"github.com/tailrace-cdc/tailrace/internal/engine"
-	"github.com/tailrace-cdc/tailrace/internal/job"
+	"github.com/tailrace-cdc/tailrace/internal/checkpoint"
+	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 	"github.com/tailrace-cdc/tailrace/internal/transform"
 )
 
@@ -34,25 +34,21 @@ type Options struct {
 
 type verifier struct {
 	Options
+	*pipeline.Pipeline
 	ctx     context.Context
-	job     *job.Job
-	chain   transform.Chain
 	layouts *transform.LayoutBuilder
-	log     *slog.Logger
-	source  change.Source
-	sink    change.Readable
-	saved   *engine.Checkpoint
+	saved   *checkpoint.Checkpoint
 	// behind means that the job was found stopped, short of the source's position.
 	behind bool
 }
 
 // Run verifies all shards of a job. It writes nothing, unless it is asked to repair.
-func Run(ctx context.Context, config engine.Config, options Options) (*Result, error) {
-	shards, err := engine.Shards(ctx, config)
+func Run(ctx context.Context, config pipeline.Config, options Options) (*Result, error) {
+	shards, err := pipeline.Shards(ctx, config)
 	if err != nil {
-		return nil, &engine.RefusedError{Err: err}
+		return nil, pipeline.Refused(err)
 	}
-	only, err := engine.Route(ctx, config, shards, options.Only)
+	only, err := admin.Route(ctx, config, shards, options.Only)
 	result := &Result{Equal: true, Tables: []*Table{}}
 	for _, shard := range shards {
 		if err == nil && (len(options.Only) == 0 || only[shard] != nil) {
@@ -63,25 +59,22 @@ func Run(ctx context.Context, config engine.Config, options Options) (*Result, e
 	return result, err
 }
 
-func (r *Result) addShard(ctx context.Context, config engine.Config, options Options, only []change.TableName) error {
-	v := &verifier{Options: options, ctx: ctx, job: config.Job, chain: config.Chain, log: config.Log}
-	sink, err := config.OpenSink(ctx)
-	if err != nil {
-		return &engine.RefusedError{Err: err}
+func (r *Result) addShard(ctx context.Context, config pipeline.Config, options Options, only []change.TableName) error {
+	v := &verifier{Options: options, Pipeline: pipeline.New(config), ctx: ctx}
+	defer v.Close()
+	if err := v.ConnectSink(ctx); err != nil {
+		return pipeline.Refused(err)
 	}
-	defer sink.Close()
-	var readable bool
-	if v.sink, readable = sink.(change.Readable); !readable {
-		return &engine.RefusedError{Err: errors.New("this sink holds no tables that could be compared")}
+	if v.Sink.Reader == nil {
+		return pipeline.Refused(errors.New("this sink holds no tables that could be compared"))
 	}
-	if v.source, err = config.OpenSource(ctx); err != nil {
-		return &engine.RefusedError{Err: err}
+	if err := v.ConnectSource(ctx); err != nil {
+		return pipeline.Refused(err)
 	}
-	defer v.source.Close()
-	v.layouts = engine.LayoutBuilder(v.job, v.chain, v.source)
+	v.layouts = v.Layouts()
 	names, err := v.tables(only)
 	if err != nil {
-		return &engine.RefusedError{Err: err}
+		return pipeline.Refused(err)
 	}
 	for _, name := range names {
 		table, err := v.verifyAndRepair(name)
@@ -99,15 +92,15 @@ func (r *Result) addShard(ctx context.Context, config engine.Config, options Opt
 
 // tables lists the named ones or else those that the job follows, and those that it selects and doesn't follow.
 func (v *verifier) tables(names []change.TableName) (_ []change.TableName, err error) {
-	if v.saved, err = engine.LoadCheckpoint(v.ctx, v.sink); err != nil {
+	if v.saved, err = checkpoint.Load(v.ctx, v.Sink); err != nil {
 		return nil, err
 	}
 	if names == nil {
-		if names, err = v.source.Tables(v.ctx); err != nil {
+		if names, _, err = v.ListTables(v.ctx); err != nil {
 			return nil, err
 		}
 		for _, t := range v.saved.Tables {
-			if t.State != backfill.Absent && v.source.Selects(t.Name) {
+			if t.State != catalog.Absent && v.Selection.Selects(t.Name) {
 				names = append(names, t.Name)
 			}
 		}
@@ -126,18 +119,18 @@ func (v *verifier) verify(name change.TableName) (*Table, error) {
 		if err != nil {
 			return nil, err
 		}
-		if t == nil || t.State != backfill.Live {
+		if t == nil || t.State != catalog.Live {
 			return v.notLive(name, t)
 		}
-		v.log.Debug("comparing", "table", name.String())
-		plan, err := v.chain.Plan(name, t.Schema, t.Layout)
+		v.Logger.Debug("comparing", "table", name.String())
+		plan, err := v.Transforms.Plan(name, t.Schema, t.Layout)
 		switch outdated := v.layouts.Unmirrored(plan, t.Layout.Plain()); {
 		case err != nil || !plan.Fits(t.Layout):
 			return &Table{Name: name.String(), State: Unverified, Reason: "its copy was made with other transforms; run the job with these first"}, nil
 		case outdated != "":
 			return &Table{Name: name.String(), State: Unverified, Reason: outdated + "; start the job with these options, and it is copied again"}, nil
 		case plan.AppendOnly && !plan.Nets():
-			return &Table{Name: name.String(), State: Skipped, Reason: "its trail leaves out changes, so the source's rows can't be worked out from it"}, nil
+			return &Table{Name: name.String(), State: Skipped, Reason: "its audit trail leaves out changes, so the source's rows can't be worked out from it"}, nil
 		}
 		result, failure := newComparison(v, t, plan).run()
 		if failure == nil && result.State == Equal {
@@ -151,7 +144,7 @@ func (v *verifier) verify(name change.TableName) (*Table, error) {
 		if _, err := v.catchUp(); err != nil {
 			return nil, err
 		}
-		if now := v.saved.Lookup(name); now == nil || now.State != backfill.Live || !reflect.DeepEqual(now.Copy, t.Copy) || !now.Schema.SameColumns(t.Schema) {
+		if now := v.saved.Lookup(name); now == nil || now.State != catalog.Live || !reflect.DeepEqual(now.Copy, t.Copy) || !now.Schema.SameColumns(t.Schema) {
 			continue
 		}
 		if failure != nil {
@@ -163,8 +156,8 @@ func (v *verifier) verify(name change.TableName) (*Table, error) {
 }
 
 // checkColumns makes sure that the columns which were compared are all that the source has.
-func (v *verifier) checkColumns(t *backfill.Table) error {
-	today, err := v.source.Describe(v.ctx, t.Name)
+func (v *verifier) checkColumns(t *catalog.Table) error {
+	today, err := v.Source.Tables.Describe(v.ctx, t.Name)
 	if err == nil && !slices.EqualFunc(today.Columns, t.Schema.Columns, func(a, b change.Column) bool {
 		return a.Name == b.Name && a.Type.Kind == b.Type.Kind
 	}) {
@@ -173,13 +166,13 @@ func (v *verifier) checkColumns(t *backfill.Table) error {
 	return err
 }
 
-func (v *verifier) notLive(name change.TableName, t *backfill.Table) (*Table, error) {
+func (v *verifier) notLive(name change.TableName, t *catalog.Table) (*Table, error) {
 	result := &Table{Name: name.String(), State: Unverified}
-	if t != nil && t.State != backfill.Absent {
+	if t != nil && t.State != catalog.Absent {
 		result.Reason = fmt.Sprintf("it is %s: %s", t.State, t.Reason)
 		return result, nil
 	}
-	if _, err := v.source.Describe(v.ctx, name); errors.Is(err, change.ErrNoTable) {
+	if _, err := v.Source.Tables.Describe(v.ctx, name); errors.Is(err, change.ErrNoTable) {
 		return nil, nil
 	} else if change.IsTransient(err) {
 		return nil, err
@@ -189,15 +182,15 @@ func (v *verifier) notLive(name change.TableName, t *backfill.Table) (*Table, er
 }
 
 // awaitLive returns a table's entry, once a running job has had the chance to make it live.
-func (v *verifier) awaitLive(name change.TableName) (*backfill.Table, error) {
-	if t := v.saved.Lookup(name); t != nil && t.State == backfill.Live {
+func (v *verifier) awaitLive(name change.TableName) (*catalog.Table, error) {
+	if t := v.saved.Lookup(name); t != nil && t.State == catalog.Live {
 		return t, nil
 	}
 	running, err := v.catchUp()
 	if running && err == nil {
 		_, err = v.await("finish copying "+name.String(), func() (bool, error) {
 			t := v.saved.Lookup(name)
-			return t == nil || t.State != backfill.Pending && t.State != backfill.Backfilling, nil
+			return t == nil || t.State != catalog.Pending && t.State != catalog.Backfilling, nil
 		})
 	}
 	return v.saved.Lookup(name), err
@@ -205,11 +198,11 @@ func (v *verifier) awaitLive(name change.TableName) (*backfill.Table, error) {
 
 // catchUp waits until the checkpoint covers all that has been read from the source so far.
 func (v *verifier) catchUp() (caughtUp bool, err error) {
-	head, err := v.source.Head(v.ctx)
+	head, err := v.Log.Head(v.ctx)
 	if err != nil {
 		return false, err
 	}
-	caughtUp, err = v.await("catch up", func() (bool, error) { return v.source.Passed(v.saved.Position, head), nil })
+	caughtUp, err = v.await("catch up", func() (bool, error) { return v.Log.Passed(v.saved.Position, head), nil })
 	v.behind = v.behind || !caughtUp
 	return caughtUp, err
 }
@@ -218,11 +211,11 @@ func (v *verifier) catchUp() (caughtUp bool, err error) {
 func (v *verifier) await(what string, holds func() (bool, error)) (held bool, err error) {
 	deadline := time.Now().Add(v.MaxWait)
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
-		running, err := v.source.Locked(v.ctx, engine.LockName(v.job, v.sink))
+		running, err := v.Source.Lease.Held(v.ctx, v.LeaseName())
 		if err != nil {
 			return false, err
 		}
-		if v.saved, err = engine.LoadCheckpoint(v.ctx, v.sink); err != nil {
+		if v.saved, err = checkpoint.Load(v.ctx, v.Sink); err != nil {
 			return false, err
 		}
 		if held, err = holds(); held || err != nil || !running {

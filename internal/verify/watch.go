@@ -20,11 +20,11 @@ type watch struct {
 // startWatch returns once reads at the source see all that the watch won't. It returns nil if there
 // is no log to read. The copy then differs if it does so twice for a row that seems to stand still.
 func (c *comparison) startWatch(suspects []string) (*watch, error) {
-	stream, err := c.source.Follow(c.ctx, "verify\x00"+rand.Text(), nil)
+	stream, _, err := c.Log.Follow(c.ctx, "verify\x00"+rand.Text(), nil)
 	if change.IsTransient(err) {
 		return nil, err
 	} else if err != nil {
-		c.log.Warn("the binlog can't be read, so a row that changes back and forth may be reported as different", "error", err)
+		c.Logger.Warn("the "+c.Source.LogName+" can't be read, so a row that changes back and forth may be reported as different", "error", err)
 		return nil, nil
 	}
 	logged := *c.read
@@ -33,7 +33,7 @@ func (c *comparison) startWatch(suspects []string) (*watch, error) {
 	for _, identity := range suspects {
 		w.touched[identity] = false
 	}
-	if err := c.source.Fence(c.ctx, stream.Position()); err != nil {
+	if err := c.Log.Fence(c.ctx, stream.Position()); err != nil {
 		stream.Close()
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func (c *comparison) watching(wanted bool, suspects []string, round func() error
 }
 
 func (w *watch) readToEnd() error {
-	head, err := w.source.Head(w.ctx)
+	head, err := w.Log.Head(w.ctx)
 	for b := w.plan.NewBatch(); err == nil && !w.stream.Reached(head); {
 		var e *change.Event
 		switch e, err = w.stream.Next(); {

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/status"
 )
 
 // Five minutes.
@@ -27,7 +27,7 @@ type point struct {
 	RowsPerSecond float64  `json:"rows_per_second"`
 }
 
-func (h *history) record(ctx context.Context, gauge engine.Gauge) {
+func (h *history) record(ctx context.Context, gauge status.Gauge) {
 	start := time.Now()
 	last, lastRows := start, uint64(0)
 	for {

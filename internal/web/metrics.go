@@ -8,9 +8,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/tailrace-cdc/tailrace/internal/backfill"
+	"github.com/tailrace-cdc/tailrace/internal/catalog"
 	"github.com/tailrace-cdc/tailrace/internal/change"
-	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/status"
 )
 
 // Dashboards and alerts depend on these names and labels: add to them, and change none.
@@ -33,8 +33,8 @@ var (
 )
 
 var (
-	phases     = []engine.Phase{engine.Starting, engine.Standby, engine.Running, engine.Retrying, engine.Stuck}
-	states     = []backfill.State{backfill.Pending, backfill.Backfilling, backfill.Live, backfill.Parked, backfill.Absent}
+	phases     = []status.Phase{status.Starting, status.Standby, status.Running, status.Retrying, status.Stuck}
+	states     = []catalog.State{catalog.Pending, catalog.Backfilling, catalog.Live, catalog.Parked, catalog.Absent}
 	operations = [...]string{change.Read: "read", change.Insert: "insert", change.Update: "update", change.Delete: "delete"}
 )
 
@@ -54,7 +54,7 @@ func newMetric(name, help string, labels ...string) *metric {
 	return &metric{prometheus.NewDesc("tailrace_"+name, help, labels, nil), kind, len(labels)}
 }
 
-func metricsHandler(gauge engine.Gauge) http.Handler {
+func metricsHandler(gauge status.Gauge) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector{gauge}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
@@ -79,7 +79,7 @@ func (s scrape) add(m *metric, value float64, labels ...string) {
 
 func validLabel(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
-type collector struct{ gauge engine.Gauge }
+type collector struct{ gauge status.Gauge }
 
 // Describe is silent, since series come and go.
 func (collector) Describe(chan<- *prometheus.Desc) {}
@@ -96,7 +96,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-func (s scrape) addJob(status engine.Status) {
+func (s scrape) addJob(status status.Status) {
 	s.add(healthy, oneIf(status.Healthy))
 	for _, p := range phases {
 		s.add(phase, oneIf(p == status.Phase), string(p))
@@ -109,7 +109,7 @@ func (s scrape) addJob(status engine.Status) {
 	}
 }
 
-func (s scrape) addTables(all []engine.TableStatus) {
+func (s scrape) addTables(all []status.TableStatus) {
 	counts := countStates(all)
 	for _, state := range states {
 		s.add(tables, float64(counts[state]), string(state))
@@ -119,14 +119,14 @@ func (s scrape) addTables(all []engine.TableStatus) {
 		if t.Warning != "" {
 			s.add(tableWarning, 1, t.Name)
 		}
-		if t.State == backfill.Backfilling {
+		if t.State == catalog.Backfilling {
 			s.add(copiedRows, float64(t.RowsCopied), t.Name)
 			s.add(estimatedRows, float64(t.RowsEstimated), t.Name)
 		}
 	}
 }
 
-func (s scrape) addCounts(counts engine.Counts) {
+func (s scrape) addCounts(counts status.Counts) {
 	for table, byOperation := range counts.Rows {
 		for op, n := range byOperation {
 			s.add(rows, float64(n), table.String(), operations[op])

@@ -15,8 +15,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tailrace-cdc/tailrace/internal/backfill"
-	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/catalog"
+	"github.com/tailrace-cdc/tailrace/internal/status"
 )
 
 //go:embed page
@@ -27,7 +27,7 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
 // Serve answers requests until ctx ends, and closes the listener. A failure is logged, and the job goes on.
-func Serve(ctx context.Context, listener net.Listener, gauge engine.Gauge, log *slog.Logger) {
+func Serve(ctx context.Context, listener net.Listener, gauge status.Gauge, log *slog.Logger) {
 	recent := &history{}
 	go recent.record(ctx, gauge)
 	server := &http.Server{
@@ -42,7 +42,7 @@ func Serve(ctx context.Context, listener net.Listener, gauge engine.Gauge, log *
 	}
 }
 
-func routes(gauge engine.Gauge, recent *history) http.Handler {
+func routes(gauge status.Gauge, recent *history) http.Handler {
 	mux := http.NewServeMux() // its GET takes HEAD too, and refuses the rest
 	mux.Handle("GET /metrics", metricsHandler(gauge))
 	mux.Handle("GET /healthz", probe(gauge, whyNotAlive))
@@ -80,7 +80,7 @@ func writeJSON(w http.ResponseWriter, value any) {
 }
 
 // probe answers 200, or 503 with the reasons.
-func probe(gauge engine.Gauge, whyNot func(engine.Status) []string) http.HandlerFunc {
+func probe(gauge status.Gauge, whyNot func(status.Status) []string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		status, _ := gauge()
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
@@ -97,24 +97,24 @@ func probe(gauge engine.Gauge, whyNot func(engine.Status) []string) http.Handler
 }
 
 // whyNotAlive objects only to what a restart could cure.
-func whyNotAlive(s engine.Status) []string {
-	if s.Phase == engine.Stuck {
+func whyNotAlive(s status.Status) []string {
+	if s.Phase == status.Stuck {
 		return s.Problems
 	}
 	return nil
 }
 
 // whyNotReady objects to a copy that is not whole and current. Any phase but Running is among the problems.
-func whyNotReady(s engine.Status) []string {
+func whyNotReady(s status.Status) []string {
 	states := countStates(s.Tables)
-	if left := states[backfill.Pending] + states[backfill.Backfilling]; left > 0 {
+	if left := states[catalog.Pending] + states[catalog.Backfilling]; left > 0 {
 		return append(slices.Clip(s.Problems), fmt.Sprintf("tables still to be copied: %d", left))
 	}
 	return s.Problems
 }
 
-func countStates(tables []engine.TableStatus) map[backfill.State]int {
-	counts := map[backfill.State]int{}
+func countStates(tables []status.TableStatus) map[catalog.State]int {
+	counts := map[catalog.State]int{}
 	for _, t := range tables {
 		counts[t.State]++
 	}

@@ -8,9 +8,10 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/tailrace-cdc/tailrace/internal/admin"
 	"github.com/tailrace-cdc/tailrace/internal/change"
-	"github.com/tailrace-cdc/tailrace/internal/engine"
 	"github.com/tailrace-cdc/tailrace/internal/job"
+	"github.com/tailrace-cdc/tailrace/internal/status"
 	"github.com/tailrace-cdc/tailrace/test/judge"
 )
 
@@ -106,17 +107,17 @@ func TestCommandsCoverAllShards(t *testing.T) {
 	for _, i := range []int{1, 2} {
 		p.Start(shard(i)).WaitLog(AllLive)
 	}
-	if s := printed[engine.Status](t, p, "status", 0); s.Healthy || len(s.Shards) != shardCount || !strings.Contains(s.Problems[0], "shard 0/3: it has never run") {
+	if s := printed[status.Status](t, p, "status", 0); s.Healthy || len(s.Shards) != shardCount || !strings.Contains(s.Problems[0], "shard 0/3: it has never run") {
 		t.Errorf("without its first shard, the job is %+v", s)
 	}
 	p.Command("verify").WaitExit(2)
 
 	first := p.Start(shard(0))
 	first.WaitLog(AllLive)
-	if s := printed[engine.Status](t, p, "status", 0); !s.Healthy || len(s.Tables) != 3 || s.Tables[2].Shard != "2/3" {
+	if s := printed[status.Status](t, p, "status", 0); !s.Healthy || len(s.Tables) != 3 || s.Tables[2].Shard != "2/3" {
 		t.Errorf("the job is %+v", s)
 	}
-	if report := printed[engine.Report](t, p, "check", 0); len(report.Tables) != 3 {
+	if report := printed[admin.Report](t, p, "check", 0); len(report.Tables) != 3 {
 		t.Errorf("check lists %+v", report.Tables)
 	}
 	for _, table := range tables {
@@ -182,7 +183,7 @@ func TestShardsOfDifferentNumbersNeverLookHealthy(t *testing.T) {
 	sink.Exec("UPDATE _tailrace_checkpoint SET job = 'hidden'")
 	p.Start(shard(1), Set("sink.tablePrefix", "other_")).WaitLog(AllLive)
 	sink.Exec("UPDATE _tailrace_checkpoint SET job = '" + p.Name + ".shard-0' WHERE job = 'hidden'")
-	if s := printed[engine.Status](t, p, "status", 0); !strings.Contains(strings.Join(s.Problems, "\n"), "shard 1/2: it has run as one of 3 shards") {
+	if s := printed[status.Status](t, p, "status", 0); !strings.Contains(strings.Join(s.Problems, "\n"), "shard 1/2: it has run as one of 3 shards") {
 		t.Errorf("the problems are %q", s.Problems)
 	}
 	expectEnd(t, p.Start(Args("--shard", "0/2")), 2, "has run as 3 shards")

@@ -51,10 +51,12 @@ func (r *mysqlReader) tables(ctx context.Context) ([]string, error) {
 func (r *mysqlReader) describe(ctx context.Context, name string) (table, error) {
 	rows, err := r.db.QueryContext(ctx, `
 		SELECT column_name, data_type, column_type, COALESCE(numeric_precision, 0),
-			COALESCE(numeric_scale, datetime_precision, 0), is_nullable = 'YES', column_key = 'PRI',
+			COALESCE(numeric_scale, datetime_precision, 0), is_nullable = 'YES',
+			-- A MERGE table's key is unique only within each of its members.
+			column_key = 'PRI' AND NOT EXISTS (SELECT 1 FROM information_schema.tables WHERE table_schema = ? AND table_name = ? AND engine = 'MRG_MYISAM'),
 			COALESCE(generation_expression, '') = '' AND extra NOT LIKE '%INVISIBLE%'
 		FROM information_schema.columns WHERE table_schema = ? AND table_name = ?
-		ORDER BY ordinal_position`, r.database, name)
+		ORDER BY ordinal_position`, r.database, name, r.database, name)
 	if err != nil {
 		return table{}, err
 	}

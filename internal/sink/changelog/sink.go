@@ -1,4 +1,4 @@
-// Package changelog is the sink for media that only append: it turns rows and
+// Package changelog is the sink for transports that only append: it turns rows and
 // steps into events, and keeps track of each table's stream of them.
 //
 // Invariant: whoever replays a stream, and empties the table at each truncation,
@@ -8,7 +8,6 @@ package changelog
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,6 +20,8 @@ import (
 
 // Config describes a changelog.
 type Config struct {
+	// Format spells events as Events says.
+	Format events.Format
 	Events events.Options
 	// Topic names a table's topic, or gives "" for Debezium's name.
 	Topic func(change.TableName) string
@@ -33,7 +34,7 @@ type Config struct {
 	Adjust          change.AdjustFunc
 }
 
-// A Sink implements change.Changelog.
+// A Sink implements each part of a change.Sink.
 type Sink struct {
 	Transport
 	config Config
@@ -54,10 +55,11 @@ type Sink struct {
 }
 
 // New returns a sink that takes over the transport.
-func New(transport Transport, config Config) *Sink {
-	s := &Sink{Transport: transport, config: config, format: events.New(config.Events), unsaved: map[string]bool{}, encoders: map[string]*encoder{}}
+func New(transport Transport, config Config) *change.Sink {
+	s := &Sink{Transport: transport, config: config, format: config.Format, unsaved: map[string]bool{}, encoders: map[string]*encoder{}}
 	s.life, s.cancel = context.WithCancel(context.Background())
-	return s
+	return &change.Sink{Identity: s.Identity(), RowWriter: s, SinkTables: s, StateStore: s, Rules: s, Close: s.Close,
+		Capabilities: change.Capabilities{Changelog: true, Atomic: s.Guarantees().Atomic}}
 }
 
 func (s *Sink) topicOf(name change.TableName) string {
@@ -77,16 +79,10 @@ func (s *Sink) spelling() string {
 	return text
 }
 
-// Atomic implements change.Changelog.
-func (s *Sink) Atomic() bool { return s.Guarantees().Atomic }
-
-// Server implements change.Sink.
-func (s *Sink) Server() string { return "" }
-
-// Target implements change.Sink.
+// Target implements change.Rules.
 func (s *Sink) Target(source change.TableName) change.TableName { return source }
 
-// Fold implements change.Sink. Tables may share a topic on purpose, but not by the accident of their spelling.
+// Fold implements change.Rules. Tables may share a topic on purpose, but not by the accident of their spelling.
 func (s *Sink) Fold(name change.TableName) change.TableName {
 	if s.topicOf(change.TableName{Table: "a"}) == s.topicOf(change.TableName{Table: "b"}) {
 		return name
@@ -94,23 +90,23 @@ func (s *Sink) Fold(name change.TableName) change.TableName {
 	return change.TableName{Database: events.LegalTopic(name.Database), Table: events.LegalTopic(name.Table)}
 }
 
-// Inspect implements change.Sink. A topic with records is dealt with when a stream starts in it.
+// Inspect implements change.SinkTables. A topic with records is dealt with when a stream starts in it.
 func (s *Sink) Inspect(context.Context, change.TableName, *change.Layout) (change.ExistingTable, error) {
 	return change.ExistingTable{}, nil
 }
 
-// CanAlter implements change.Sink.
+// CanAlter implements change.Rules.
 func (s *Sink) CanAlter(before, after *change.Layout) bool {
 	keys, values := s.format.Continues(before, after)
-	return keys && (values || !s.config.ExactlyOnce || !s.Atomic())
+	return keys && (values || !s.config.ExactlyOnce || !s.Guarantees().Atomic)
 }
 
-// LossyKey implements change.Sink.
+// LossyKey implements change.Rules.
 func (s *Sink) LossyKey(layout *change.Layout, b *change.Batch) int {
 	return s.format.LossyKey(layout, b)
 }
 
-// HighestVersion implements change.Sink.
+// HighestVersion implements change.RowWriter.
 func (s *Sink) HighestVersion(_ context.Context, c *change.Copy) (uint64, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -127,12 +123,12 @@ func entryOf(name change.TableName) string {
 	return fmt.Sprintf("%s%q.%q", streamPrefix, name.Database, name.Table)
 }
 
-// Load implements change.Sink.
+// Load implements change.StateStore.
 func (s *Sink) Load(ctx context.Context) (change.Entries, error) {
 	return s.takeStreams(s.Transport.Load(ctx))
 }
 
-// Claim implements change.Sink.
+// Claim implements change.StateStore.
 func (s *Sink) Claim(ctx context.Context) (change.Entries, error) {
 	return s.takeStreams(s.Transport.Claim(ctx))
 }
@@ -143,46 +139,46 @@ func (s *Sink) takeStreams(entries change.Entries, err error) (change.Entries, e
 		if !strings.HasPrefix(name, streamPrefix) {
 			continue
 		}
-		s.streams[name] = &Stream{}
-		if delete(entries, name); json.Unmarshal(entry, s.streams[name]) != nil {
+		delete(entries, name)
+		var damage error
+		if s.streams[name], damage = decodeStream(entry); damage != nil {
 			return nil, fmt.Errorf("the checkpoint is corrupt (entry %s), and is left as it is; restore it, or start anew under another --name", name)
 		}
 	}
 	return entries, err
 }
 
-// Stamps implements change.Sink. A stream is lost with its topic, and when the job names another or spells its records otherwise.
-func (s *Sink) Stamps(ctx context.Context, _ []string) (map[change.TableName]string, error) {
+// Stamps implements change.SinkTables. A stream is lost with its topic, and when the job names another or spells its records otherwise.
+func (s *Sink) Stamps(ctx context.Context, _ []string) (map[change.TableName]change.CopyID, error) {
 	var names []string
 	for _, stream := range s.streams {
 		names = append(names, stream.Topic)
 	}
 	topics, err := s.Topics(ctx, names)
-	stamps := map[change.TableName]string{}
+	stamps := map[change.TableName]change.CopyID{}
 	for _, stream := range s.streams {
-		if stream.CopyID != "" && stream.isIn(topics) && stream.Topic == s.topicOf(stream.Name) && stream.Spelling == s.spelling() {
+		if !stream.CopyID.IsZero() && stream.isIn(topics) && stream.Topic == s.topicOf(stream.Name) && stream.Spelling == s.spelling() {
 			stamps[s.Fold(stream.Name)] = stream.CopyID
 		}
 	}
 	return stamps, err
 }
 
-// OtherJobs implements change.Sink. Jobs may append to one topic on purpose, so it answers only for a job that would truncate what is there.
+// OtherJobs implements change.StateStore. Jobs may append to one topic on purpose, so it answers only for a job that would truncate what is there.
 func (s *Sink) OtherJobs(ctx context.Context, table change.TableName, entry string) (jobs []change.OtherJob, err error) {
 	if !s.config.Replace {
 		return nil, nil
 	}
 	checkpoints, err := s.Checkpoints(ctx)
 	for job, entries := range checkpoints {
-		var stream Stream
-		if json.Unmarshal(entries[entryOf(table)], &stream) == nil && stream.CopyID != "" && stream.Topic == s.topicOf(table) {
+		if stream, damage := decodeStream(entries[entryOf(table)]); damage == nil && !stream.CopyID.IsZero() && stream.Topic == s.topicOf(table) {
 			jobs = append(jobs, change.OtherJob{Name: job, Entry: entries[entry]})
 		}
 	}
 	return jobs, err
 }
 
-// Check implements change.Sink.
+// Check implements change.SinkTables.
 func (s *Sink) Check(ctx context.Context, copies []*change.Copy) ([]change.Finding, error) {
 	var names []string
 	var findings []change.Finding
@@ -212,7 +208,7 @@ func (s *Sink) Check(ctx context.Context, copies []*change.Copy) ([]change.Findi
 	return findings, err
 }
 
-// Close implements change.Sink.
+// Close ends the sink's use, and closes its transport.
 func (s *Sink) Close() {
 	s.cancel()
 	s.mutex.Lock()

@@ -8,7 +8,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/sink/events"
 )
 
-// Apply implements change.Sink. The step's events and its effect on the stream wait for the next Commit, so a crash undoes both.
+// Apply implements change.SinkTables. The step's events and its effect on the stream wait for the next Commit, so a crash undoes both.
 func (s *Sink) Apply(ctx context.Context, step *change.Step) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -57,7 +57,7 @@ func (s *Sink) Apply(ctx context.Context, step *change.Step) error {
 		s.fail(s.Append(ctx, s.announcements, announcement))
 	}
 	if step.Action == change.Drop {
-		stream.CopyID = ""
+		stream.CopyID = change.CopyID{}
 	}
 	delete(s.encoders, entry)
 	s.streams[entry], s.unsaved[entry] = &stream, true
@@ -74,7 +74,7 @@ func (s *Sink) start(ctx context.Context, stream *Stream, step *change.Step) (tr
 	if err == nil {
 		err = s.checkOwnership(name, topic)
 	}
-	truncates = stream.CopyID != "" && stream.Topic == name || topic.HasRecords && s.config.Replace
+	truncates = !stream.CopyID.IsZero() && stream.Topic == name || topic.HasRecords && s.config.Replace
 	*stream = Stream{Name: step.Copy.Name, Topic: name, TopicID: topic.ID, Spelling: s.spelling(), Partitions: topic.Partitions,
 		CopyID: step.Copy.ID, Schema: stream.Schema}
 	return truncates, err

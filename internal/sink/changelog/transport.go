@@ -2,28 +2,42 @@ package changelog
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/sink"
 	"github.com/tailrace-cdc/tailrace/internal/sink/events"
 )
 
-// A Transport carries records and keeps a checkpoint. Its methods that change.Sink
+// A Transport carries records and keeps a checkpoint. Its methods that a change.Sink
 // also has mean the same, with records for rows.
 type Transport interface {
+	Store
+	Producer
 	Identity() string
-	// Guarantees must not change once the job is claimed.
 	Guarantees() Guarantees
+	Close()
+}
+
+// A Store keeps the checkpoint and the requests.
+type Store interface {
 	Load(ctx context.Context) (change.Entries, error)
 	Claim(ctx context.Context) (change.Entries, error)
 	Commit(ctx context.Context, changed change.Entries) error
+	// Checkpoints returns, by job, those of the other jobs that share the transport's topics.
+	Checkpoints(ctx context.Context) (map[string]change.Entries, error)
+	Ask(ctx context.Context, r change.Request) error
+	Requests(ctx context.Context) ([]change.Request, error)
+	Dismiss(ctx context.Context, requests []change.Request) error
+}
 
+// A Producer appends records to topics.
+type Producer interface {
 	// Check looks for whatever keeps the transport, or these topics, from being written.
 	Check(ctx context.Context, topics []string) ([]change.Finding, error)
 	// Topics describes those of the named topics that exist.
 	Topics(ctx context.Context, names []string) (map[string]Topic, error)
-	// Checkpoints returns, by job, those of the other jobs that share the transport's topics.
-	Checkpoints(ctx context.Context) (map[string]change.Entries, error)
 	// Create makes a topic unless it exists, with the transport's usual number of partitions for 0, and describes it.
 	Create(ctx context.Context, name string, partitions int) (Topic, error)
 	// Append adds a record, which it must not keep, to the next Commit.
@@ -32,14 +46,9 @@ type Transport interface {
 	Broadcast(ctx context.Context, to *Stream, value []byte) error
 	// Flush returns once the transport has taken or refused all that was appended.
 	Flush(ctx context.Context) error
-
-	Ask(ctx context.Context, r change.Request) error
-	Requests(ctx context.Context) ([]change.Request, error)
-	Dismiss(ctx context.Context, requests []change.Request) error
-	Close()
 }
 
-// Guarantees are what a Transport can do.
+// Guarantees are what a Transport promises.
 type Guarantees struct {
 	// Atomic means that records become visible with their Commit, or never.
 	Atomic bool
@@ -57,22 +66,44 @@ type Topic struct {
 
 // A Stream is what the sink remembers of the events under one table's name.
 type Stream struct {
-	Name    change.TableName `json:"name"`
-	Topic   string           `json:"topic"`
-	TopicID string           `json:"topic_id,omitempty"`
+	Name           change.TableName
+	Topic, TopicID string
 	// Spelling holds the options on which its records' keys, partitions and values depend.
-	Spelling string `json:"spelling"`
+	Spelling string
 	// Partitions is how many the topic had when the stream last started anew. Using more would reorder a key's changes.
-	Partitions int `json:"partitions"`
-	// CopyID is empty once the table is dropped.
-	CopyID string `json:"copy,omitempty"`
+	Partitions int
+	// CopyID is zero once the table is dropped.
+	CopyID change.CopyID
 	// Schema is the ID of the last step with a schema change event, which precedes the stream's next records.
-	Schema uint64 `json:"schema,omitempty"`
+	Schema uint64
 	// Ahead is the version up to which changes were committed without their checkpoint.
-	Ahead uint64 `json:"ahead,omitempty"`
+	Ahead uint64
 
 	// reached is the version of the last change that was appended.
 	reached uint64
+}
+
+// A storedStream is a Stream as format 1 spells it.
+type storedStream struct {
+	Name       sink.StoredName `json:"name"`
+	Topic      string          `json:"topic"`
+	TopicID    string          `json:"topic_id,omitempty"`
+	Spelling   string          `json:"spelling"`
+	Partitions int             `json:"partitions"`
+	CopyID     string          `json:"copy,omitempty"`
+	Schema     uint64          `json:"schema,omitempty"`
+	Ahead      uint64          `json:"ahead,omitempty"`
+}
+
+func (s *Stream) encode() ([]byte, error) {
+	return json.Marshal(storedStream{sink.StoredName(s.Name), s.Topic, s.TopicID, s.Spelling, s.Partitions, s.CopyID.String(), s.Schema, s.Ahead})
+}
+
+func decodeStream(entry []byte) (*Stream, error) {
+	var s storedStream
+	err := json.Unmarshal(entry, &s)
+	return &Stream{Name: change.TableName(s.Name), Topic: s.Topic, TopicID: s.TopicID, Spelling: s.Spelling, Partitions: s.Partitions,
+		CopyID: change.ParseCopyID(s.CopyID), Schema: s.Schema, Ahead: s.Ahead}, err
 }
 
 // isIn reports whether the stream's topic is still the one that it began in.

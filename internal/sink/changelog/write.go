@@ -3,7 +3,6 @@ package changelog
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -88,7 +87,7 @@ func (c *cursor) compare(other *cursor) int {
 	return cmp.Or(cmp.Compare(c.Batch.Versions[c.row], other.Batch.Versions[other.row]), c.rank-other.rank)
 }
 
-// Write implements change.Sink. It merges the tables' rows into the source's order.
+// Write implements change.RowWriter. It merges the tables' rows into the source's order.
 func (s *Sink) Write(ctx context.Context, writes []change.Write) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -179,7 +178,7 @@ func keyOf(w change.Write, row int) string {
 	return "with " + text[len(", "):]
 }
 
-// Commit implements change.Sink.
+// Commit implements change.RowWriter.
 func (s *Sink) Commit(ctx context.Context, changed change.Entries) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -194,7 +193,7 @@ func (s *Sink) commit(ctx context.Context, changed change.Entries) (err error) {
 	entries := change.Entries{}
 	maps.Copy(entries, changed)
 	for entry := range s.unsaved {
-		if entries[entry], err = json.Marshal(s.streams[entry]); err != nil {
+		if entries[entry], err = s.streams[entry].encode(); err != nil {
 			return err
 		}
 	}

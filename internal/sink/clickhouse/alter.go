@@ -156,7 +156,7 @@ func (t tables) columnClauses(before, after shape) (clauses []string) {
 			clauses = append(clauses, "ADD"+definition+place)
 		case old == nil:
 			clauses = append(clauses, "ADD"+definition+" DEFAULT "+t.pool.calendar.literal(f)+place)
-		case reordered && (after.Custom == nil || after.Custom.Engine == ""):
+		case reordered && sinkData(after.Layout)[engineKey] == "":
 			clauses = append(clauses, "MODIFY"+definition+place)
 		case typeOf(old) != typeOf(f):
 			clauses = append(clauses, "MODIFY"+definition)

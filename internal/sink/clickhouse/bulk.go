@@ -50,9 +50,6 @@ type bulk struct {
 	err  error
 }
 
-// BulkBytes implements change.Bulky.
-func (s *Sink) BulkBytes() int { return bulkBytes }
-
 // bulkFor returns the bulk that a write must or should go into, or nil.
 func (s *Sink) bulkFor(w change.Write) *bulk {
 	if b := s.bulks[w.Copy.ID]; b != nil {

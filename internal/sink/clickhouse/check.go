@@ -15,7 +15,7 @@ import (
 
 var neededGrants = []string{"SELECT", "INSERT", "CREATE TABLE", "DROP TABLE", "ALTER COLUMN", "ALTER CONSTRAINT", "ALTER MODIFY COMMENT"}
 
-// Check implements change.Sink.
+// Check implements change.SinkTables.
 func (s *Sink) Check(ctx context.Context, copies []*change.Copy) (findings []change.Finding, err error) {
 	for _, database := range sink.Databases(s.config.Database, copies) {
 		needed := neededGrants

@@ -2,7 +2,6 @@ package clickhouse
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -39,7 +38,7 @@ func (s *Sink) ofJob() string { return " WHERE job = " + quoteText(s.config.Job)
 
 func isMissing(err error) bool { return ch.IsErr(err, proto.ErrUnknownTable, proto.ErrUnknownDatabase) }
 
-// Load implements change.Sink.
+// Load implements change.StateStore.
 func (s *Sink) Load(ctx context.Context) (change.Entries, error) {
 	entries, _, err := s.load(ctx)
 	return entries, err
@@ -77,7 +76,7 @@ func (s *Sink) createBookkeeping(ctx context.Context) error {
 	return nil
 }
 
-// Claim implements change.Sink.
+// Claim implements change.StateStore.
 func (s *Sink) Claim(ctx context.Context) (change.Entries, error) {
 	if err := s.createBookkeeping(ctx); err != nil {
 		return nil, err
@@ -95,7 +94,7 @@ func (s *Sink) Claim(ctx context.Context) (change.Entries, error) {
 	return entries, s.awaitEarlierBulks(ctx)
 }
 
-// Commit implements change.Sink.
+// Commit implements change.RowWriter.
 func (s *Sink) Commit(ctx context.Context, changed change.Entries) error {
 	if err := s.finishBulks(ctx); err != nil {
 		return err
@@ -133,7 +132,7 @@ func (s *Sink) stillWriter(ctx context.Context) error {
 	}
 }
 
-// OtherJobs implements change.Sink. A job may keep its checkpoint in any database, so it reads all that the user may.
+// OtherJobs implements change.StateStore. A job may keep its checkpoint in any database, so it reads all that the user may.
 func (s *Sink) OtherJobs(ctx context.Context, _ change.TableName, entry string) (jobs []change.OtherJob, err error) {
 	databases, err := s.query(ctx, 1, "SELECT name FROM system.databases WHERE engine IN ('Atomic', 'Shared')")
 	if err != nil || len(databases) == 0 {
@@ -153,12 +152,12 @@ func (s *Sink) OtherJobs(ctx context.Context, _ change.TableName, entry string) 
 	return jobs, err
 }
 
-// Ask implements change.Sink.
+// Ask implements change.StateStore.
 func (s *Sink) Ask(ctx context.Context, r change.Request) error {
 	return s.writeRequests(ctx, []change.Request{r}, 0)
 }
 
-// Dismiss implements change.Sink.
+// Dismiss implements change.StateStore.
 func (s *Sink) Dismiss(ctx context.Context, requests []change.Request) error {
 	return s.writeRequests(ctx, requests, 1)
 }
@@ -167,7 +166,7 @@ func (s *Sink) writeRequests(ctx context.Context, requests []change.Request, dis
 	var jobs, ids, bodies proto.ColStr
 	var marks proto.ColUInt8
 	for _, r := range requests {
-		body, err := json.Marshal(r)
+		body, err := sink.EncodeRequest(r)
 		if err != nil {
 			return err
 		}
@@ -180,7 +179,7 @@ func (s *Sink) writeRequests(ctx context.Context, requests []change.Request, dis
 	return s.pool.with(ctx, func(c *connection) error { return c.insert(ctx, s.own(sink.RequestTable), input) })
 }
 
-// Requests implements change.Sink.
+// Requests implements change.StateStore.
 func (s *Sink) Requests(ctx context.Context) ([]change.Request, error) {
 	rows, err := s.query(ctx, 1, "SELECT request FROM "+s.own(sink.RequestTable)+" FINAL"+s.ofJob()+" AND NOT dismissed ORDER BY id")
 	if err != nil && !isMissing(err) {

@@ -105,7 +105,7 @@ func (s *Sink) agreedStamp(ctx context.Context, name change.TableName) (sink.Sta
 		stamps = append(stamps, sink.ParseStamp(comment[0]))
 	}
 	latest := slices.MaxFunc(stamps, func(a, b sink.Stamp) int { return cmp.Or(cmp.Compare(a.Step, b.Step), cmp.Compare(a.Done, b.Done)) })
-	if err == nil && len(stamps) > 1 && latest.CopyID != "" {
+	if err == nil && len(stamps) > 1 && !latest.CopyID.IsZero() {
 		err = s.exec(ctx, s.cluster.alterTable(name, latest))
 	}
 	return latest, true, err

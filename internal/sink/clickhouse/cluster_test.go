@@ -61,7 +61,7 @@ func TestEveryStatementForAClusterNamesIt(t *testing.T) {
 			layout.Fields = append(layout.Fields, change.Field{ID: i + 1, Name: name, Type: change.Type{Kind: change.Int, Size: 4},
 				Initial: &change.Literal{Text: []byte("7")}})
 		}
-		return &change.Copy{ID: id, Name: change.TableName{Database: "db", Table: table}, Layout: layout}
+		return &change.Copy{ID: change.ParseCopyID(id), Name: change.TableName{Database: "db", Table: table}, Layout: layout}
 	}
 	for i, step := range []change.Step{
 		{Action: change.Create, Copy: *copyOf("a", "t", "id")},

@@ -67,7 +67,7 @@ func (k calendar) holds(t *change.Type, value []byte) (exact bool) {
 // timestamp64 keeps the zero timestamp as the epoch, which no other one is.
 func timestamp64(micros uint64) (int64, bool) { return int64(micros), micros != 0 }
 
-// LossyKey implements change.Sink.
+// LossyKey implements change.Rules.
 func (s *Sink) LossyKey(layout *change.Layout, b *change.Batch) int {
 	for _, at := range layout.KeyPositions() {
 		if f := &layout.Fields[at]; f.UserType != nil || !layout.Plain().InKey(f.ID) { // no new copy would change its type

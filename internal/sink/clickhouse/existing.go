@@ -86,7 +86,7 @@ func (e *existing) typeOf(name string) string {
 	return ""
 }
 
-// Fit implements change.Host.
+// Fit implements change.Adopter.
 func (s *Sink) Fit(ctx context.Context, name change.TableName, plain *change.Layout, options change.FitOptions) (change.FitResult, error) {
 	e, err := s.describe(ctx, name)
 	if err != nil {
@@ -95,7 +95,7 @@ func (s *Sink) Fit(ctx context.Context, name change.TableName, plain *change.Lay
 	if s.cluster != "" && !strings.HasPrefix(e.engine, "Replicated") {
 		return sink.Mismatch("it is not replicated, as sink.cluster needs; rebuild it"), nil
 	}
-	if stamp := sink.ParseStamp(e.comment).CopyID; stamp != "" && !(&change.Copy{ID: stamp}).Adopted() { // a job made it
+	if stamp := sink.ParseStamp(e.comment).CopyID; !stamp.IsZero() && !stamp.Adopted { // a job made it
 		options.Encoding = cmp.Or(options.Encoding, "raw")
 	}
 	fit := e.fit(plain, options)
@@ -112,6 +112,12 @@ func (s *Sink) Fit(ctx context.Context, name change.TableName, plain *change.Lay
 	return fit, err
 }
 
+// CancelsRows implements change.Adopter.
+func (s *Sink) CancelsRows(layout *change.Layout) bool {
+	data := sinkData(layout)
+	return data[signKey] != "" && data[engineKey] != replacing
+}
+
 func (e *existing) fit(plain *change.Layout, options change.FitOptions) change.FitResult {
 	columns := make([]sink.Column, len(e.columns))
 	for i, c := range e.columns {
@@ -123,10 +129,10 @@ func (e *existing) fit(plain *change.Layout, options change.FitOptions) change.F
 	if layout == nil {
 		return fit
 	}
-	custom := layout.Custom
-	custom.Engine, custom.Comment = e.family, sink.WithoutStamp(e.comment)
+	data := sinkData(layout)
+	data[engineKey], layout.Custom.Comment = e.family, sink.WithoutStamp(e.comment)
 	if options.Encoding != "raw" {
-		custom.Encoding = options.Encoding
+		data[encodingKey] = options.Encoding
 	}
 	if at := slices.IndexFunc(layout.Fields, func(f change.Field) bool { return holdsBytes(&f) }); at >= 0 && options.Foreign && options.Encoding == "" {
 		return sink.Mismatch("nothing tells how its column %s spells bytes; set sink.binary-encoding to raw, hex (Altinity's default) or base64", layout.Fields[at].Name)
@@ -142,7 +148,7 @@ func (e *existing) fit(plain *change.Layout, options change.FitOptions) change.F
 
 // readEngine finds the columns that the engine goes by, or says why it can't hold the layout.
 func (e *existing) readEngine(layout *change.Layout, options change.FitOptions) (problem string) {
-	custom, arguments := layout.Custom, append(slices.Clone(e.arguments), "", "")
+	data, arguments := sinkData(layout), append(slices.Clone(e.arguments), "", "")
 	spare := func(kind, name string) string {
 		if e.typeOf(name) != kind || layout.Find(name) >= 0 {
 			return ""
@@ -162,18 +168,18 @@ func (e *existing) readEngine(layout *change.Layout, options change.FitOptions) 
 	case layout.Keyless() && (options.Foreign || shapeOf(layout.Plain()).mismatch(e.engine, e.columns) != ""):
 		return "its engine would merge rows, as they have no key; declare one in table-names-config"
 	case e.family == replacing:
-		custom.Version, custom.Deleted = spare("UInt64", arguments[0]), spare("UInt8", arguments[1])
+		data[versionKey], data[deletedKey] = spare("UInt64", arguments[0]), spare("UInt8", arguments[1])
 		if arguments[1] == "" { // before ClickHouse 23.2, readers filtered deleted rows themselves
-			custom.Sign = spare("Int8", "_sign")
+			data[signKey] = spare("Int8", "_sign")
 		}
-		if custom.Version == "" || custom.Deleted+custom.Sign == "" {
+		if data[versionKey] == "" || data[deletedKey]+data[signKey] == "" {
 			return "its engine lacks a version or a delete column of its own, so it can't take updates and deletes" + cure
 		}
 	case options.ExactlyOnce:
 		return "its engine " + e.family + " adds rows up, so a replay after a crash can double them; set source.exactly_once = false to accept that"
 	default:
-		custom.Sign, custom.Version = spare("Int8", arguments[0]), spare("UInt64", arguments[1])
-		if custom.Sign == "" || e.family == versioned && custom.Version == "" && layout.Find(arguments[1]) < 0 {
+		data[signKey], data[versionKey] = spare("Int8", arguments[0]), spare("UInt64", arguments[1])
+		if data[signKey] == "" || e.family == versioned && data[versionKey] == "" && layout.Find(arguments[1]) < 0 {
 			return "its engine needs a sign column that is not the source's, and any version column must be the source's or a UInt64; correct them"
 		}
 	}
@@ -196,7 +202,7 @@ func (e *existing) readKeys(layout *change.Layout) (problem string) {
 		}
 	}
 	for _, c := range e.columns {
-		if c[2] != "1" && c[3] != "1" || e.family == versioned && c[0] == layout.Custom.Version {
+		if c[2] != "1" && c[3] != "1" || e.family == versioned && c[0] == sinkData(layout)[versionKey] {
 			continue
 		}
 		at := slices.IndexFunc(layout.Fields, func(f change.Field) bool { return f.Name == c[0] })
@@ -215,11 +221,11 @@ func extendKey(layout *change.Layout, f *change.Field) bool {
 	if !layout.Keyless() && !layout.InKey(f.ID) {
 		layout.Key = append(layout.Key, change.KeyPart{FieldID: f.ID})
 	}
-	return f.ColumnID > 0 && f.ColumnID < change.RepeatedColumn
+	return f.Role == change.Copied
 }
 
-// Tailor implements change.Tailor.
-func (s *Sink) Tailor(ctx context.Context, plain *change.Layout, options change.TableOptions) (*change.Layout, error) {
+// ApplyOptions implements change.Customizer.
+func (s *Sink) ApplyOptions(ctx context.Context, plain *change.Layout, options change.TableOptions) (*change.Layout, error) {
 	layout := plain.Customized()
 	for name, text := range options.Types {
 		at := layout.Find(name)
@@ -250,11 +256,11 @@ func (s *Sink) Tailor(ctx context.Context, plain *change.Layout, options change.
 		if at < 0 || !extendKey(layout, &layout.Fields[at]) {
 			return nil, fmt.Errorf("sink.tables sorts or partitions it by %s, which is no column of the source; correct the entry", name)
 		}
-		if id := layout.Fields[at].ID; i < len(options.OrderBy) && !slices.Contains(layout.Custom.OrderBy, id) {
-			layout.Custom.OrderBy = append(layout.Custom.OrderBy, id)
+		if id := layout.Fields[at].ID; i < len(options.OrderBy) && !slices.Contains(layout.Custom.SortFields, id) {
+			layout.Custom.SortFields = append(layout.Custom.SortFields, id)
 		}
 	}
-	layout.Custom.PartitionBy = options.PartitionBy
+	sinkData(layout)[partitionKey] = options.PartitionBy
 	return layout, nil
 }
 

@@ -52,14 +52,14 @@ func hashRows(layout *change.Layout, b *change.Batch) proto.ColFixedStr16 {
 	return hashes
 }
 
-// CanAlter implements change.Sink. A keyless table's hashes must stay, if deletes look for them.
+// CanAlter implements change.Rules. A keyless table's hashes must stay, if deletes look for them.
 func (s *Sink) CanAlter(before, after *change.Layout) bool {
 	if before.Custom != nil && !altersInPlace(shapeOf(before), shapeOf(after)) {
 		return false
 	}
 	return !before.Keyless() || before.AppendOnly || !slices.ContainsFunc(before.Fields, func(f change.Field) bool {
 		next := after.Field(f.ID)
-		return f.ColumnID > 0 && (next == nil || next.ColumnID == 0 || f.Type.TextSuffix(&next.Type) != "" ||
+		return f.Role.FromSource() && (next == nil || next.Role == change.Retained || f.Type.TextSuffix(&next.Type) != "" ||
 			f.Type.Kind == change.Float && next.Type.Kind == change.Double)
 	})
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
-// Scan implements change.Readable.
+// Scan implements change.CopyReader.
 func (s *Sink) Scan(ctx context.Context, c *change.Copy, keys []change.RowKey, each func(row [][]byte) error) error {
 	fields, shape := c.Layout.Fields, shapeOf(c.Layout)
 	columns, expressions := make([]proto.ColNullable[string], len(fields)), make([]string, len(fields))
@@ -130,7 +130,7 @@ func (s shape) appendRead(dst []byte, f *change.Field, text []byte) []byte {
 	}
 }
 
-// Stored implements change.Readable.
+// Stored implements change.CopyReader.
 func (s *Sink) Stored(f *change.Field, value []byte) []byte {
 	switch kind := f.Type.Kind; {
 	case value == nil && kind == change.Embedding:

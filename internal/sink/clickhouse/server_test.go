@@ -29,7 +29,7 @@ func (e editor) Do(ctx context.Context, query ch.Query) error {
 // claimed returns a job's writer. The queries of its first connection pass through edit.
 func claimed(t *testing.T, server *testenv.ClickHouse, job string, edit func(*ch.Query)) *Sink {
 	t.Helper()
-	s := &Sink{config: Config{Addr: server.Addr, User: "default", Database: "db", Job: job, Timeout: time.Minute}, bulks: map[string]*bulk{}}
+	s := &Sink{config: Config{Addr: server.Addr, User: "default", Database: "db", Job: job, Timeout: time.Minute}, bulks: map[change.CopyID]*bulk{}}
 	s.pool = newPool(&s.config)
 	t.Cleanup(s.Close)
 	c, err := s.pool.dial(t.Context())
@@ -54,7 +54,7 @@ func largeWrite(t *testing.T, s *Sink) change.Write {
 	t.Helper()
 	types := []change.Type{{Kind: change.Int, Size: 8}, {Kind: change.Int, Size: 1}}
 	layout := &change.Layout{Key: []change.KeyPart{{FieldID: 1}}, Fields: []change.Field{{ID: 1, Name: "id", Type: types[0]}, {ID: 2, Name: "n", Type: types[1]}}}
-	step := change.Step{ID: 1, Action: change.Create, Copy: change.Copy{ID: "a", Name: change.TableName{Database: "db", Table: s.config.Job}, Layout: layout}}
+	step := change.Step{ID: 1, Action: change.Create, Copy: change.Copy{ID: change.ParseCopyID("a"), Name: change.TableName{Database: "db", Table: s.config.Job}, Layout: layout}}
 	if err := s.Apply(t.Context(), &step); err != nil {
 		t.Fatal(err)
 	}

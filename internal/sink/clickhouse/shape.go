@@ -15,6 +15,26 @@ const durable = "fsync_after_insert = 1, fsync_part_directory = 1"
 // floorConstraint turns away a dead writer's insert that lands after a truncation or schema change.
 const floorConstraint = change.BookkeepingPrefix + "_floor"
 
+// The keys of change.Customization.SinkData. Checkpoints hold them.
+const (
+	// engineKey has the family of a table of the user's. The next three name its columns, where it has them.
+	engineKey  = "engine"
+	versionKey = "version"
+	deletedKey = "deleted"
+	signKey    = "sign"
+	// encodingKey has how bytes are spelt, unless they are raw, and partitionKey an expression.
+	encodingKey  = "encoding"
+	partitionKey = "partition_by"
+)
+
+// sinkData is nil for a table as this sink would make it unasked.
+func sinkData(layout *change.Layout) map[string]string {
+	if layout.Custom == nil {
+		return nil
+	}
+	return layout.Custom.SinkData
+}
+
 // A shape is a layout with the columns that this sink adds.
 type shape struct {
 	*change.Layout
@@ -33,8 +53,8 @@ func shapeOf(layout *change.Layout) shape {
 		return name
 	}
 	s := shape{Layout: layout, engine: replacing, version: free("_version"), deleted: free("_is_deleted"), rowHash: free("_row_hash"), rowID: free("_row_id")}
-	if f := layout.Custom; f != nil && f.Engine != "" {
-		s.engine, s.encoding, s.version, s.deleted, s.sign = f.Engine, f.Encoding, f.Version, f.Deleted, f.Sign
+	if data := sinkData(layout); data[engineKey] != "" {
+		s.engine, s.encoding, s.version, s.deleted, s.sign = data[engineKey], data[encodingKey], data[versionKey], data[deletedKey], data[signKey]
 	}
 	return s
 }
@@ -79,7 +99,7 @@ func (s shape) columns() (all []column) {
 // sortingKey ends in the source's key, which keeps rows distinct whatever leads it.
 func (s shape) sortingKey() (names []string) {
 	if s.Custom != nil {
-		for _, id := range s.Custom.OrderBy {
+		for _, id := range s.Custom.SortFields {
 			names = append(names, s.Field(id).Name)
 		}
 	}
@@ -105,8 +125,8 @@ func (s shape) definition(on cluster, floor uint64, comment string) string {
 		parts = append(parts, quoteName(c.name)+" "+c.kind)
 	}
 	partition := ""
-	if s.Custom != nil && s.Custom.PartitionBy != "" {
-		partition = " PARTITION BY (" + s.Custom.PartitionBy + ")"
+	if expression := sinkData(s.Layout)[partitionKey]; expression != "" {
+		partition = " PARTITION BY (" + expression + ")"
 	}
 	return fmt.Sprintf("(%s, %s) ENGINE = %s%s ORDER BY (%s) SETTINGS %s COMMENT %s",
 		strings.Join(parts, ", "), s.floor(floor), on.engine(quoteNames([]string{s.version, s.deleted})), partition,

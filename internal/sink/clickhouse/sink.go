@@ -39,14 +39,14 @@ type Config struct {
 	Log *slog.Logger
 }
 
-// A Sink implements change.Sink.
+// A Sink implements each part of a change.Sink.
 type Sink struct {
 	config  Config
 	server  server
 	cluster cluster
 	pool    *pool
 	// bulks holds the open ones by copy, and ended those that the server may still be storing.
-	bulks      map[string]*bulk
+	bulks      map[change.CopyID]*bulk
 	ended      []*bulk
 	bulksBegun int
 	// epoch and counter rank this writer's checkpoints.
@@ -54,12 +54,22 @@ type Sink struct {
 
 	mu sync.Mutex
 	// snapshotRows counts, by copy, the rows that a keyless table's snapshot has written.
-	snapshotRows map[string]uint64
+	snapshotRows map[change.CopyID]uint64
 }
 
 // Open connects and writes nothing.
-func Open(ctx context.Context, config Config) (*Sink, error) {
-	s := &Sink{config: config, cluster: cluster(config.Cluster), bulks: map[string]*bulk{}, snapshotRows: map[string]uint64{}}
+func Open(ctx context.Context, config Config) (*change.Sink, error) {
+	s, err := open(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return &change.Sink{Identity: "clickhouse://" + cmp.Or(config.Cluster, config.Addr) + "/" + config.Database,
+		RowWriter: s, SinkTables: s, StateStore: s, Rules: s, Close: s.Close,
+		Capabilities: change.Capabilities{BulkBytes: bulkBytes, Reader: s, Adopter: s, Customizer: s}}, nil
+}
+
+func open(ctx context.Context, config Config) (*Sink, error) {
+	s := &Sink{config: config, cluster: cluster(config.Cluster), bulks: map[change.CopyID]*bulk{}, snapshotRows: map[change.CopyID]uint64{}}
 	s.pool = newPool(&s.config)
 	err := s.inspectServer(ctx)
 	if err == nil {
@@ -85,7 +95,7 @@ func (s *Sink) checkDatabase(ctx context.Context, name string) error {
 	return err
 }
 
-// Close implements change.Sink.
+// Close ends the sink's use.
 func (s *Sink) Close() {
 	for _, b := range slices.AppendSeq(slices.Clone(s.ended), maps.Values(s.bulks)) {
 		b.cancel()
@@ -94,36 +104,28 @@ func (s *Sink) Close() {
 	s.pool.close()
 }
 
-// Identity implements change.Sink.
-func (s *Sink) Identity() string {
-	return "clickhouse://" + cmp.Or(s.config.Cluster, s.config.Addr) + "/" + s.config.Database
-}
-
-// Server implements change.Sink.
-func (s *Sink) Server() string { return "" }
-
-// Target implements change.Sink.
+// Target implements change.Rules.
 func (s *Sink) Target(source change.TableName) change.TableName {
 	return sink.Target(s.config.Database, source)
 }
 
-// Fold implements change.Sink.
+// Fold implements change.Rules.
 func (s *Sink) Fold(name change.TableName) change.TableName { return name }
 
-// Stamps implements change.Sink. Listing any other database could mean reaching someone's remote server.
-func (s *Sink) Stamps(ctx context.Context, databases []string) (map[change.TableName]string, error) {
+// Stamps implements change.SinkTables. Listing any other database could mean reaching someone's remote server.
+func (s *Sink) Stamps(ctx context.Context, databases []string) (map[change.TableName]change.CopyID, error) {
 	if len(databases) == 0 {
 		return nil, nil
 	}
 	rows, err := s.query(ctx, 3, "SELECT database, name, comment FROM system.tables WHERE database IN ("+quoteTexts(databases)+") AND startsWith(comment, 'tailrace ')")
-	stamps := map[change.TableName]string{}
+	stamps := map[change.TableName]change.CopyID{}
 	for _, row := range rows {
 		stamps[change.TableName{Database: row[0], Table: row[1]}] = sink.ParseStamp(row[2]).CopyID
 	}
 	return stamps, err
 }
 
-// Inspect implements change.Sink.
+// Inspect implements change.SinkTables.
 func (s *Sink) Inspect(ctx context.Context, name change.TableName, layout *change.Layout) (o change.ExistingTable, err error) {
 	tables, err := s.query(ctx, 1, "SELECT comment FROM system.tables WHERE "+isTable("name", name))
 	if err != nil {
@@ -154,7 +156,7 @@ func isTable(column string, name change.TableName) string {
 	return "database = " + quoteText(name.Database) + " AND " + column + " = " + quoteText(name.Table)
 }
 
-// HighestVersion implements change.Sink.
+// HighestVersion implements change.RowWriter.
 func (s *Sink) HighestVersion(ctx context.Context, c *change.Copy) (uint64, error) {
 	if c.Layout == nil || shapeOf(c.Layout).engine != replacing {
 		return 0, nil

@@ -10,19 +10,19 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
-// Apply implements change.Sink.
+// Apply implements change.SinkTables.
 func (s *Sink) Apply(ctx context.Context, step *change.Step) error {
 	if err := s.stillWriter(ctx); err != nil {
 		return err
 	}
-	err := sink.Apply(ctx, tables{s}, step)
+	err := sink.Apply(ctx, tables{s}, tables{s}, step)
 	if err == nil && s.cluster != "" {
 		_, _, err = s.agreedStamp(ctx, step.Copy.Name)
 	}
 	return err
 }
 
-// tables implements sink.Tables.
+// tables implements sink.Tables and sink.UserTables.
 type tables struct{ *Sink }
 
 // run executes statements in turn.
@@ -86,7 +86,7 @@ func raiseFloor(step *change.Step) []string {
 
 // successorOf names the table that is built to take a copy's place.
 func successorOf(c *change.Copy) change.TableName {
-	return change.TableName{Database: c.Name.Database, Table: change.BookkeepingPrefix + "_next_" + c.ID}
+	return change.TableName{Database: c.Name.Database, Table: change.BookkeepingPrefix + "_next_" + c.ID.String()}
 }
 
 // replace builds a successor and swaps it in.

@@ -11,9 +11,9 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
-// Write implements change.Sink. Each batch becomes one block, and different copies are written side by side.
+// Write implements change.RowWriter. Each batch becomes one block, and different copies are written side by side.
 func (s *Sink) Write(ctx context.Context, writes []change.Write) error {
-	byCopy := map[string][]change.Write{}
+	byCopy := map[change.CopyID][]change.Write{}
 	for _, w := range writes {
 		byCopy[w.Copy.ID] = append(byCopy[w.Copy.ID], w)
 	}

@@ -132,7 +132,7 @@ func (s *source) turnTo(origin change.PackedOrigin, snapshot bool) {
 	} else {
 		b, _ = appendString(b, origin.Transaction())
 	}
-	b, _ = appendString(append(b, `,"file":`...), origin.File())
+	b, _ = appendString(append(b, `,"file":`...), origin.Segment())
 	s.beforeRow = append(number(b, `,"pos":`, int64(origin.Offset())), `,"row":`...)
 	s.afterRow = append(appendUnlessZero(append(s.afterRow[:0], `,"thread":`...), origin.Session()), `,"query":null}`...)
 

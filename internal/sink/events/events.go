@@ -32,7 +32,7 @@ type Format interface {
 	SchemaChange(step *change.Step) (*Record, error)
 	// Continues reports whether rows keep their keys, and their values, from one layout to the next.
 	Continues(before, after *change.Layout) (keys, values bool)
-	// LossyKey is change.Sink.LossyKey.
+	// LossyKey is change.Rules.LossyKey.
 	LossyKey(layout *change.Layout, b *change.Batch) int
 }
 

@@ -43,7 +43,7 @@ func sampleUpdates(t testing.TB, updates int) (*change.Copy, *change.Batch) {
 	}
 	var origins change.Vector
 	for row := range 2 * updates {
-		origins.Append((&change.Origin{File: "binlog.000001", Offset: uint64(row / 2), Transaction: "server:1"}).AppendPacked(nil, 0))
+		origins.Append((&change.Origin{Segment: "binlog.000001", Offset: uint64(row / 2), Transaction: "server:1"}).AppendPacked(nil, 0))
 		b.EndRow([]change.Op{change.Before, change.Update}[row%2], uint64(row))
 	}
 	b.Columns = append(b.Columns, origins)

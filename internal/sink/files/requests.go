@@ -2,7 +2,6 @@ package files
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
 // An inbox is a directory with a file for each request, apart from the journal that only the writer may touch. "" is none.
@@ -22,7 +22,7 @@ func (dir inbox) Ask(_ context.Context, r change.Request) error {
 	if dir == "" {
 		return errors.New("a job without --state takes no requests; start it again, and it prints every table afresh")
 	}
-	text, err := json.Marshal(r)
+	text, err := sink.EncodeRequest(r)
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (dir inbox) Requests(context.Context) (requests []change.Request, _ error) 
 		if errors.Is(err, fs.ErrNotExist) { // dismissed just now
 			continue
 		} else if err == nil {
-			err = json.Unmarshal(text, &r)
+			r, err = sink.DecodeRequest(text)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("read the request %s: %w; delete it", path, err)

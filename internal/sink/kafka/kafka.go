@@ -22,29 +22,14 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/kafkaoptions"
 	"github.com/tailrace-cdc/tailrace/internal/sink/changelog"
 	"github.com/tailrace-cdc/tailrace/internal/sink/events"
 )
 
-// Options are a job's settings for Kafka.
-type Options struct {
-	// Mechanism is PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, or "" for no login.
-	Mechanism string
-	// Compression is none, gzip, snappy, lz4 or zstd.
-	Compression string
-	// Partitions and Replicas are for new topics. 0 leaves them to the broker.
-	Partitions, Replicas int
-	// Partition, unless negative, takes every row.
-	Partition int
-	// TransactionPrefix starts the transactional id.
-	TransactionPrefix string
-	// TransactionTimeout is lowered until the broker accepts it.
-	TransactionTimeout time.Duration
-}
-
 // Config says where the brokers are.
 type Config struct {
-	Options
+	kafkaoptions.Options
 	Brokers        []string
 	User, Password string
 	TLS            *tls.Config

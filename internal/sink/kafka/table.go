@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
 // A table is a compacted topic of one partition, read as each key's last value.
@@ -107,7 +107,7 @@ func (c *Cluster) Checkpoints(ctx context.Context) (map[string]change.Entries, e
 
 // Ask implements changelog.Transport.
 func (c *Cluster) Ask(ctx context.Context, r change.Request) error {
-	text, err := json.Marshal(r)
+	text, err := sink.EncodeRequest(r)
 	if err == nil {
 		err = c.create(ctx, c.requests.topic, 1, tableSettings)
 	}
@@ -126,7 +126,8 @@ func (c *Cluster) Requests(ctx context.Context) ([]change.Request, error) {
 	entries, err := c.read(ctx, c.requests, atEnd)
 	requests := make([]change.Request, len(entries))
 	for i, id := range slices.Sorted(maps.Keys(entries)) {
-		if json.Unmarshal(entries[id], &requests[i]) != nil || requests[i].ID != id {
+		var damage error
+		if requests[i], damage = sink.DecodeRequest(entries[id]); damage != nil || requests[i].ID != id {
 			return nil, fmt.Errorf("a record of the topic %s is no request; delete that topic", c.requests.topic)
 		}
 	}

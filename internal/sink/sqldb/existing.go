@@ -2,23 +2,28 @@ package sqldb
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
-// Fit implements change.Host.
+// Fit implements change.Adopter.
 func (s *Sink) Fit(ctx context.Context, name change.TableName, plain *change.Layout, options change.FitOptions) (fit change.FitResult, err error) {
-	d, isStrict := s.dialect.(strict)
-	if !isStrict || !s.open {
-		return s.fit(ctx, name, plain, options.Zone)
-	}
-	err = d.withSavepoint(ctx, func() error {
+	err = s.sparingTransaction(ctx, func() error {
 		fit, err = s.fit(ctx, name, plain, options.Zone)
 		return err
 	})
 	return fit, err
+}
+
+// CancelsRows implements change.Adopter.
+func (s *Sink) CancelsRows(*change.Layout) bool { return false }
+
+// DeleteStale implements sink.UserTables. Fit never allows that step.
+func (s *Sink) DeleteStale(context.Context, *change.Step) error {
+	return errors.New("a SQL table holds no versions by which its stale rows could be told; run tailrace resync for it")
 }
 
 // indexesKey reports whether one of a table's unique indexes, given as rows of

@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strconv"
 	"strings"
 	"time"
@@ -27,6 +28,8 @@ type MySQLConfig struct {
 	Job      string
 	// Timeout bounds a connection attempt.
 	Timeout time.Duration
+	// Log may be nil.
+	Log *slog.Logger
 }
 
 type mysqlDialect struct {
@@ -48,7 +51,7 @@ const mysqlSettings = "SET SESSION time_zone = '+00:00', sql_mode = 'ALLOW_INVAL
 	"/*!80000 , range_optimizer_max_mem_size = 0, explicit_defaults_for_timestamp = 1 */ /*M!101000 , explicit_defaults_for_timestamp = 1 */"
 
 // OpenMySQL connects and writes nothing.
-func OpenMySQL(ctx context.Context, c MySQLConfig) (*Sink, error) {
+func OpenMySQL(ctx context.Context, c MySQLConfig) (*change.Sink, error) {
 	config := mysql.NewConfig()
 	config.Net, config.Addr, config.User, config.Passwd, config.TLS = "tcp", c.Addr, c.User, c.Password, c.TLS
 	config.Timeout, config.InterpolateParams, config.MaxAllowedPacket, config.Logger = c.Timeout, true, 1<<30, &mysql.NopLogger{}
@@ -73,7 +76,7 @@ func OpenMySQL(ctx context.Context, c MySQLConfig) (*Sink, error) {
 		d.close()
 		return nil, err
 	}
-	return &Sink{dialect: d, session: d.session, job: c.Job}, nil
+	return (&Sink{dialect: d, values: lenient{}, clonesTypes: true, session: d.session, job: c.Job}).parts(c.Log), nil
 }
 
 func (d *mysqlDialect) inspectServer(ctx context.Context, addr string) error {

@@ -20,8 +20,8 @@ func (d *mysqlDialect) Stamp(ctx context.Context, name change.TableName) (sink.S
 	return sink.ParseStamp(rows[0][0]), true, err
 }
 
-func (d *mysqlDialect) Stamps(ctx context.Context, databases []string) (map[change.TableName]string, error) {
-	stamps := map[change.TableName]string{}
+func (d *mysqlDialect) Stamps(ctx context.Context, databases []string) (map[change.TableName]change.CopyID, error) {
+	stamps := map[change.TableName]change.CopyID{}
 	for _, database := range databases {
 		rows, err := d.query(ctx, "SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_COMMENT FROM information_schema.TABLES "+
 			"WHERE TABLE_TYPE = 'BASE TABLE' AND TABLE_SCHEMA = ? AND TABLE_COMMENT LIKE 'tailrace %'", d.Fold(change.TableName{Database: database}).Database)

@@ -8,7 +8,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
-// OtherJobs implements change.Sink. A job may keep its checkpoint in any database, so it reads all that the user may.
+// OtherJobs implements change.StateStore. A job may keep its checkpoint in any database, so it reads all that the user may.
 func (s *Sink) OtherJobs(ctx context.Context, _ change.TableName, entry string) (jobs []change.OtherJob, err error) {
 	databases, err := s.homes(ctx)
 	for _, database := range databases {

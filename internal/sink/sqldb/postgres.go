@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"slices"
 	"strconv"
@@ -35,6 +36,8 @@ type PostgresConfig struct {
 	// Timeout bounds a connection attempt.
 	Timeout time.Duration
 	Adjust  change.AdjustFunc
+	// Log may be nil.
+	Log *slog.Logger
 }
 
 type postgresDialect struct {
@@ -53,7 +56,7 @@ var postgresSettings = map[string]string{
 }
 
 // OpenPostgres connects and writes nothing.
-func OpenPostgres(ctx context.Context, c PostgresConfig) (*Sink, error) {
+func OpenPostgres(ctx context.Context, c PostgresConfig) (*change.Sink, error) {
 	// Only the job says where and how to connect, so all that the PG variables could set is set again.
 	config, err := pgx.ParseConfig("host=localhost port=5432 sslmode=disable sslrootcert='' sslnegotiation=postgres target_session_attrs=any password=-")
 	if err != nil {
@@ -85,7 +88,7 @@ func OpenPostgres(ctx context.Context, c PostgresConfig) (*Sink, error) {
 		d.close()
 		return nil, err
 	}
-	return &Sink{dialect: d, session: d.session, job: job, jobPrefix: prefix}, nil
+	return (&Sink{dialect: d, values: d, clonesTypes: true, session: d.session, job: job, jobPrefix: prefix}).parts(c.Log), nil
 }
 
 func (d *postgresDialect) inspectServer(ctx context.Context) error {

@@ -23,10 +23,10 @@ func (d *postgresDialect) Stamp(ctx context.Context, name change.TableName) (sin
 	return sink.ParseStamp(rows[0][0]), true, err
 }
 
-func (d *postgresDialect) Stamps(ctx context.Context, _ []string) (map[change.TableName]string, error) {
+func (d *postgresDialect) Stamps(ctx context.Context, _ []string) (map[change.TableName]change.CopyID, error) {
 	rows, err := d.query(ctx, "SELECT n.nspname, c.relname, d.description FROM "+postgresTables+" JOIN pg_description d ON d.objoid = c.oid "+
 		"WHERE d.classoid = 'pg_class'::regclass AND d.objsubid = 0 AND d.description LIKE 'tailrace %'")
-	stamps := map[change.TableName]string{}
+	stamps := map[change.TableName]change.CopyID{}
 	for _, row := range rows {
 		stamps[change.TableName{Database: row[0], Table: row[1]}] = sink.ParseStamp(row[2]).CopyID
 	}
@@ -42,7 +42,7 @@ func (d *postgresDialect) Create(ctx context.Context, step *change.Step) error {
 	definition := list(layout.Fields, ", ", func(f change.Field) string { return postgresDefinition(layout, &f) })
 	if !layout.Keyless() {
 		// An index takes a name among the tables, so it gets one that no table will want.
-		definition += ", CONSTRAINT " + doubleQuote(postgresName(change.BookkeepingPrefix+"_key_"+step.Copy.ID)) +
+		definition += ", CONSTRAINT " + doubleQuote(postgresName(change.BookkeepingPrefix+"_key_"+step.Copy.ID.String())) +
 			" PRIMARY KEY (" + list(layout.KeyPositions(), ", ", func(at int) string { return postgresColumn(layout.Fields[at].Name) }) + ")"
 	}
 	return d.create(ctx, step, definition)

@@ -2,15 +2,14 @@ package sqldb
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
-// Ask implements change.Sink.
+// Ask implements change.StateStore.
 func (s *Sink) Ask(ctx context.Context, r change.Request) error {
-	body, err := json.Marshal(r)
+	body, err := sink.EncodeRequest(r)
 	if err != nil {
 		return err
 	}
@@ -18,7 +17,7 @@ func (s *Sink) Ask(ctx context.Context, r change.Request) error {
 		s.job, r.ID, string(body))
 }
 
-// Requests implements change.Sink.
+// Requests implements change.StateStore.
 func (s *Sink) Requests(ctx context.Context) ([]change.Request, error) {
 	rows, err := s.readOwn(ctx, sink.RequestTable, "request")
 	if err != nil {
@@ -27,7 +26,7 @@ func (s *Sink) Requests(ctx context.Context) ([]change.Request, error) {
 	return sink.ParseRequests(rows)
 }
 
-// Dismiss implements change.Sink.
+// Dismiss implements change.StateStore.
 func (s *Sink) Dismiss(ctx context.Context, requests []change.Request) error {
 	for _, r := range requests {
 		if err := s.session.exec(ctx, "DELETE FROM "+s.quoteTable(s.own(sink.RequestTable))+" WHERE job = ? AND id = ?", s.job, r.ID); err != nil {

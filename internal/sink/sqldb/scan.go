@@ -21,7 +21,7 @@ type readback interface {
 
 const keysPerLookup = 200
 
-// Scan implements change.Readable.
+// Scan implements change.CopyReader.
 func (s *Sink) Scan(ctx context.Context, c *change.Copy, keys []change.RowKey, each func(row [][]byte) error) error {
 	fields := c.Layout.Fields
 	each = withCanonicalJSON(fields, each)
@@ -79,16 +79,19 @@ func (s *Sink) scan(ctx context.Context, query string, arguments []any, width in
 	return s.session.classify(rows.Err())
 }
 
-// Stored implements change.Readable. Of the dialects that are not strict, SQLite drops the sign of a zero.
+// Stored implements change.CopyReader.
 func (s *Sink) Stored(f *change.Field, value []byte) []byte {
 	if parsesJSON(f) {
 		return canonicalJSON(value)
 	}
-	if d, isStrict := s.dialect.(strict); isStrict {
-		return d.stored(f, value)
-	}
-	_, isSQLite := s.dialect.(*sqliteDialect)
-	if kind := f.Type.Kind; isSQLite && value != nil && (kind == change.Float || kind == change.Double) && f.Type.Float(value) == 0 {
+	return s.values.stored(f, value)
+}
+
+// sqliteValues drops the sign of a zero.
+type sqliteValues struct{ lenient }
+
+func (sqliteValues) stored(f *change.Field, value []byte) []byte {
+	if kind := f.Type.Kind; value != nil && (kind == change.Float || kind == change.Double) && f.Type.Float(value) == 0 {
 		return f.Type.Blank()
 	}
 	return value

@@ -18,12 +18,14 @@ import (
 // A dialect is one database's way of doing what the Sink needs.
 type dialect interface {
 	sink.Tables
+	SetAside(ctx context.Context, c *change.Copy, to change.TableName) error
+	Run(ctx context.Context, c *change.Copy, statement string) error
 	readback
 	Identity() string
 	Server() string
 	Target(source change.TableName) change.TableName
 	Fold(name change.TableName) change.TableName
-	Stamps(ctx context.Context, databases []string) (map[change.TableName]string, error)
+	Stamps(ctx context.Context, databases []string) (map[change.TableName]change.CopyID, error)
 	// homes lists the databases that have a table of checkpoints.
 	homes(ctx context.Context) ([][]string, error)
 
@@ -39,7 +41,7 @@ type dialect interface {
 	putEntry(table string) string
 	// transactionalDDL reports whether a step can run within one transaction.
 	transactionalDDL() bool
-	// fit is change.Host.Fit.
+	// fit is change.Adopter.Fit.
 	fit(ctx context.Context, name change.TableName, plain *change.Layout, zone change.Zone) (change.FitResult, error)
 
 	// insert adds rows. It fails with errDuplicate if a unique value is taken.
@@ -50,8 +52,8 @@ type dialect interface {
 	deleteEqual(ctx context.Context, w change.Write, row, count int) (int64, error)
 }
 
-// A strict dialect's database can't hold every value, and gives up a transaction at its first error.
-type strict interface {
+// valueRules are what a dialect knows of the values that its database can't hold, and of its errors.
+type valueRules interface {
 	canAlter(before, after *change.Layout) bool
 	lossyKey(layout *change.Layout, b *change.Batch) int
 	stored(f *change.Field, value []byte) []byte
@@ -59,10 +61,21 @@ type strict interface {
 	withSavepoint(ctx context.Context, statements func() error) error
 }
 
-// A Sink implements change.Sink.
+// lenient is the valueRules of a database that holds every value, and whose transactions outlive an error.
+type lenient struct{}
+
+func (lenient) canAlter(_, _ *change.Layout) bool                              { return true }
+func (lenient) lossyKey(*change.Layout, *change.Batch) int                     { return -1 }
+func (lenient) stored(_ *change.Field, value []byte) []byte                    { return value }
+func (lenient) withSavepoint(_ context.Context, statements func() error) error { return statements() }
+
+// A Sink implements each part of a change.Sink.
 type Sink struct {
 	dialect
-	session *session
+	values valueRules
+	// clonesTypes means that a new copy takes its columns' types from the old one.
+	clonesTypes bool
+	session     *session
 	// job is the checkpoint's key, which is jobPrefix and the job's name.
 	job, jobPrefix string
 	epoch          string
@@ -73,13 +86,17 @@ type Sink struct {
 // writerEntry holds the epoch of the job's writer.
 const writerEntry = "writer"
 
-// LogTo has the sink tell of what it can't keep of the user's additions.
-func (s *Sink) LogTo(log *slog.Logger) { s.session.log = log }
+// parts returns the sink as the engine uses it. It tells log, which may be nil, of what it can't keep of the user's additions.
+func (s *Sink) parts(log *slog.Logger) *change.Sink {
+	s.session.log = log
+	return &change.Sink{Identity: s.Identity(), Server: s.Server(), RowWriter: s, SinkTables: s, StateStore: s, Rules: s, Close: s.Close,
+		Capabilities: change.Capabilities{Reader: s, Adopter: s}}
+}
 
-// Close implements change.Sink. It rolls back what is not committed.
+// Close rolls back what is not committed.
 func (s *Sink) Close() { s.session.close() }
 
-// Load implements change.Sink.
+// Load implements change.StateStore.
 func (s *Sink) Load(ctx context.Context) (change.Entries, error) {
 	entries, err := s.load(ctx)
 	delete(entries, writerEntry)
@@ -106,7 +123,7 @@ func (s *Sink) readOwn(ctx context.Context, table, columns string) ([][]string, 
 	return s.session.query(ctx, "SELECT "+columns+" FROM "+s.quoteTable(s.own(table))+" WHERE job = ? ORDER BY 1", s.job)
 }
 
-// Claim implements change.Sink.
+// Claim implements change.StateStore.
 func (s *Sink) Claim(ctx context.Context) (change.Entries, error) {
 	if err := s.takeOver(ctx, s.job); err != nil {
 		return nil, err
@@ -155,7 +172,7 @@ func (s *Sink) end(ctx context.Context, statement string) error {
 	return s.session.exec(ctx, statement)
 }
 
-// Commit implements change.Sink.
+// Commit implements change.RowWriter.
 func (s *Sink) Commit(ctx context.Context, changed change.Entries) error {
 	err := s.ensureOpen(ctx)
 	table := s.quoteTable(s.own(sink.CheckpointTable))
@@ -182,33 +199,36 @@ func replaceEntry(table string) string {
 func (d *mysqlDialect) putEntry(table string) string  { return replaceEntry(table) }
 func (d *sqliteDialect) putEntry(table string) string { return replaceEntry(table) }
 
-// Apply implements change.Sink.
+// Apply implements change.SinkTables.
 func (s *Sink) Apply(ctx context.Context, step *change.Step) error {
 	if !s.transactionalDDL() { // then takeOver has cut off every earlier writer
-		return sink.Apply(ctx, s.dialect, step)
+		return sink.Apply(ctx, s, s, step)
 	}
 	if err := s.ensureOpen(ctx); err != nil {
 		return err
 	}
-	if err := sink.Apply(ctx, s.dialect, step); err != nil {
+	if err := sink.Apply(ctx, s, s, step); err != nil {
 		_ = s.end(ctx, "ROLLBACK") // it fails only where the error has rolled back already
 		return err
 	}
 	return s.end(ctx, "COMMIT")
 }
 
-// Inspect implements change.Sink.
+// Inspect implements change.SinkTables.
 func (s *Sink) Inspect(ctx context.Context, name change.TableName, layout *change.Layout) (o change.ExistingTable, err error) {
-	d, isStrict := s.dialect.(strict)
-	if !isStrict || !s.open {
-		return s.inspect(ctx, name, layout)
-	}
-	// A failure here may only park one table, and the others' rows must still commit.
-	err = d.withSavepoint(ctx, func() error {
+	err = s.sparingTransaction(ctx, func() error {
 		o, err = s.inspect(ctx, name, layout)
 		return err
 	})
 	return o, err
+}
+
+// sparingTransaction runs statements whose failure may only park one table, so that the others' rows must still commit.
+func (s *Sink) sparingTransaction(ctx context.Context, statements func() error) error {
+	if !s.open {
+		return statements()
+	}
+	return s.values.withSavepoint(ctx, statements)
 }
 
 func (s *Sink) inspect(ctx context.Context, name change.TableName, layout *change.Layout) (o change.ExistingTable, err error) {
@@ -226,10 +246,9 @@ func (s *Sink) inspect(ctx context.Context, name change.TableName, layout *chang
 	return o, err
 }
 
-// retyped names a column whose type is not the one that the sink gave it. SQLite is left out, whose
-// new copies take nothing from the old, and so are labels, which a catalog may misspell.
+// retyped names a column whose type is not the one that the sink gave it. Labels are left out, which a catalog may misspell.
 func (s *Sink) retyped(own, found *change.Layout) string {
-	if _, isSQLite := s.dialect.(*sqliteDialect); isSQLite || found == nil {
+	if !s.clonesTypes || found == nil {
 		return ""
 	}
 	for i, f := range found.Fields {
@@ -240,19 +259,15 @@ func (s *Sink) retyped(own, found *change.Layout) string {
 	return ""
 }
 
-// HighestVersion implements change.Sink.
+// HighestVersion implements change.RowWriter.
 func (s *Sink) HighestVersion(context.Context, *change.Copy) (uint64, error) { return 0, nil }
 
-// CanAlter implements change.Sink.
+// CanAlter implements change.Rules.
 func (s *Sink) CanAlter(before, after *change.Layout) bool {
-	d, isStrict := s.dialect.(strict)
-	return !isStrict || d.canAlter(before, after)
+	return s.values.canAlter(before, after)
 }
 
-// LossyKey implements change.Sink.
+// LossyKey implements change.Rules.
 func (s *Sink) LossyKey(layout *change.Layout, b *change.Batch) int {
-	if d, isStrict := s.dialect.(strict); isStrict {
-		return d.lossyKey(layout, b)
-	}
-	return -1
+	return s.values.lossyKey(layout, b)
 }

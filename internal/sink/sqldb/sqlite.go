@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"math"
 	"net/url"
 	"os"
@@ -30,7 +31,7 @@ type sqliteDialect struct {
 const stampTable = change.BookkeepingPrefix + "_stamps"
 
 // OpenSQLite opens a database file. One that doesn't exist is created only when the job is claimed.
-func OpenSQLite(ctx context.Context, path, job string) (*Sink, error) {
+func OpenSQLite(ctx context.Context, path, job string, log *slog.Logger) (*change.Sink, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -51,7 +52,7 @@ func OpenSQLite(ctx context.Context, path, job string) (*Sink, error) {
 		d.close()
 		return nil, d.cannotOpen(err)
 	}
-	return &Sink{dialect: d, session: d.session, job: job}, nil
+	return (&Sink{dialect: d, values: sqliteValues{}, session: d.session, job: job}).parts(log), nil
 }
 
 func (d *sqliteDialect) cannotOpen(err error) error {

@@ -36,8 +36,8 @@ func (d *sqliteDialect) Stamp(ctx context.Context, name change.TableName) (sink.
 	return sink.ParseStamp(rows[0][0]), true, nil
 }
 
-func (d *sqliteDialect) Stamps(ctx context.Context, _ []string) (map[change.TableName]string, error) {
-	stamps := map[change.TableName]string{}
+func (d *sqliteDialect) Stamps(ctx context.Context, _ []string) (map[change.TableName]change.CopyID, error) {
+	stamps := map[change.TableName]change.CopyID{}
 	if stamped, err := d.exists(ctx, stampTable); !stamped {
 		return stamps, err
 	}

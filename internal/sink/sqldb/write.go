@@ -12,7 +12,7 @@ import (
 
 var errDuplicate = errors.New("a unique value is taken; drop the unique index that the source doesn't have, or delete the row that this job didn't write")
 
-// Write implements change.Sink.
+// Write implements change.RowWriter.
 func (s *Sink) Write(ctx context.Context, writes []change.Write) error {
 	if err := s.ensureOpen(ctx); err != nil {
 		return err

@@ -12,13 +12,13 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql/wire"
 )
 
-// Audit implements change.Source.
+// Audit implements change.Log.
 func (s *Source) Audit(ctx context.Context) (risks []change.Risk, err error) {
 	err = s.with(ctx, func(conn *wire.Conn) error {
 		if err := s.readSpecialTables(conn); err != nil {
 			return err
 		}
-		risks = s.special.Load().risks(s.Selects)
+		risks = s.special.Load().risks(s.selection.Selects)
 		if problem := s.checkReplica(conn); errors.Is(problem, errSilentReplica) {
 			risks = append(risks, change.Risk{Reason: problem.Error(), Lasting: true})
 		} else if problem != nil {
@@ -42,7 +42,7 @@ func (s *Source) checkLogged(name change.TableName) error {
 	}
 	lists := func(list string) bool {
 		return slices.ContainsFunc(strings.Split(list, ","), func(database string) bool {
-			return s.Canonical(change.TableName{Database: database}).Database == name.Database
+			return s.parts.Canonical(change.TableName{Database: database}).Database == name.Database
 		})
 	}
 	if filter.only != "" && !lists(filter.only) || filter.only == "" && lists(filter.ignored) { // the server heeds only one of the two

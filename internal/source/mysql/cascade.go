@@ -42,8 +42,8 @@ func (s *Source) cascades(conn *wire.Conn) (cascades, error) {
 	found := cascades{}
 	for _, key := range keys {
 		ordinal, _ := strconv.Atoi(key[6]) // NULL gives 0
-		parent := s.Canonical(change.TableName{Database: key[2], Table: key[3]})
-		found[parent] = append(found[parent], foreignKey{child: s.Canonical(change.TableName{Database: key[0], Table: key[1]}),
+		parent := s.parts.Canonical(change.TableName{Database: key[2], Table: key[3]})
+		found[parent] = append(found[parent], foreignKey{child: s.parts.Canonical(change.TableName{Database: key[0], Table: key[1]}),
 			onDelete: key[4] == "1", onUpdate: key[5] == "1", column: ordinal - 1})
 	}
 	return found, err

@@ -14,7 +14,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql/wire"
 )
 
-// Check implements change.Source.
+// Check implements change.Log.
 func (s *Source) Check(ctx context.Context, tables []change.TableName) (findings []change.Finding, err error) {
 	refuse := func(problem error) {
 		if change.IsTransient(problem) {

@@ -12,7 +12,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql/wire"
 )
 
-// ReadChunk implements change.Source.
+// ReadChunk implements change.Reader.
 func (s *Source) ReadChunk(ctx context.Context, t *change.Table, r change.Range, limit change.ChunkLimit, into *change.Batch) (change.Key, error) {
 	clauses, err := rangeClauses(t, r, false)
 	if err != nil {
@@ -64,7 +64,7 @@ func (s *Source) selectRows(ctx context.Context, conn *wire.Conn, t *change.Tabl
 // chunksPerProbe is how many chunks a reader takes for itself when a key has no midpoint.
 const chunksPerProbe = 4
 
-// Split implements change.Source. Any key divides a range correctly; a good one keeps the readers busy.
+// Split implements change.Reader. Any key divides a range correctly; a good one keeps the readers busy.
 func (s *Source) Split(ctx context.Context, t *change.Table, r change.Range, chunkRows int) (change.Key, error) {
 	order := orderOf(t)
 	if len(order) == 1 && order[0].Type.Kind == change.Int {
@@ -73,7 +73,7 @@ func (s *Source) Split(ctx context.Context, t *change.Table, r change.Range, chu
 	return s.readKey(ctx, t, r, false, chunksPerProbe*chunkRows-2)
 }
 
-// LastKey implements change.Source.
+// LastKey implements change.Reader.
 func (s *Source) LastKey(ctx context.Context, t *change.Table, r change.Range) (change.Key, error) {
 	return s.readKey(ctx, t, r, true, 0)
 }

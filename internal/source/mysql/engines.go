@@ -34,13 +34,13 @@ func (s *Source) readSpecialTables(conn *wire.Conn) error {
 		"WHERE TABLE_TYPE = 'BASE TABLE' AND ENGINE NOT IN ('InnoDB', 'MyISAM') AND TABLE_SCHEMA IN (" + list + ")")
 	special := &specialTables{engines: map[change.TableName]string{}, overlaps: map[change.TableName]*change.Unlogged{}}
 	for i := 0; i < len(tables) && err == nil; i++ {
-		name, engine := s.Canonical(change.TableName{Database: tables[i][0], Table: tables[i][1]}), tables[i][2]
+		name, engine := s.parts.Canonical(change.TableName{Database: tables[i][0], Table: tables[i][1]}), tables[i][2]
 		if !ddl.StoresRows(engine) {
 			special.engines[name] = engine
 		}
 		if engine == mergeEngine {
 			err = s.addMembers(conn, special, name)
-		} else if engine == memoryEngine && s.Selects(name) {
+		} else if engine == memoryEngine && s.selection.Selects(name) {
 			// A table that is locked has been used, and one that can't be read is reported elsewhere.
 			_ = conn.Exec("SELECT 1 FROM " + wire.QuoteTable(name) + " LIMIT 0")
 		}

@@ -11,12 +11,11 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
-	"github.com/tailrace-cdc/tailrace/internal/crash"
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql/binlog"
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql/wire"
 )
 
-// Head implements change.Source. The server logs a transaction before any read
+// Head implements change.Log. The server logs a transaction before any read
 // can see it, so the binlog's end is such a position. gtid_executed is not: it
 // can run behind reads.
 func (s *Source) Head(ctx context.Context) (head change.Position, err error) {
@@ -32,13 +31,11 @@ func (s *Source) head(conn *wire.Conn) (*binlog.Position, error) {
 	return &binlog.Position{File: status.file, Offset: status.offset}, err
 }
 
-// Fence implements change.Source. A transaction can sit in the binlog unseen
+// Fence implements change.Log. A transaction can sit in the binlog unseen
 // for long, as in a semi-sync wait. A chunk read meanwhile would overwrite its
 // change with the old row.
 func (s *Source) Fence(ctx context.Context, low change.Position) error {
-	if crash.Disabled(crash.Fence) {
-		return nil
-	}
+
 	return s.with(ctx, func(conn *wire.Conn) error { return s.fence(ctx, conn, low.(*binlog.Position)) })
 }
 

@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,12 +26,12 @@ type bookmark struct {
 	Databases map[string]string `json:"databases,omitempty"`
 }
 
-// Follow implements change.Source.
-func (s *Source) Follow(ctx context.Context, job string, saved json.RawMessage) (change.Stream, error) {
+// Follow implements change.Log.
+func (s *Source) Follow(ctx context.Context, job string, saved change.Bookmark) (_ change.Stream, continuity change.Continuity, err error) {
 	st := &stream{source: s, plans: map[change.TableName]*plan{}}
 	var from bookmark
 	var denied error
-	err := s.with(ctx, func(conn *wire.Conn) (err error) {
+	err = s.with(ctx, func(conn *wire.Conn) (err error) {
 		denied = grantError(conn, "read the binlog", "REPLICATION SLAVE ON *.*")
 		if st.cascades, err = s.cascades(conn); err != nil {
 			return err
@@ -44,7 +45,7 @@ func (s *Source) Follow(ctx context.Context, job string, saved json.RawMessage) 
 			if err := json.Unmarshal(saved, &from); err != nil {
 				return fmt.Errorf("the checkpoint's position is damaged: %w; run tailrace resync --all", err)
 			}
-			if st.continuity, err = s.relate(conn, &from); err != nil || st.continuity != change.ServerBehind {
+			if continuity, err = s.relate(conn, &from); err != nil || continuity != change.ServerBehind {
 				return err
 			}
 		}
@@ -52,11 +53,11 @@ func (s *Source) Follow(ctx context.Context, job string, saved json.RawMessage) 
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	if st.continuity == change.SameServer && from.GTIDs != nil && from.FileCreated != 0 {
+	if continuity == change.SameServer && from.GTIDs != nil && from.FileCreated != 0 {
 		if err := s.checkFileIsTheSame(ctx, job, from.Place); err != nil && !isDenied(err) {
-			return nil, err
+			return nil, 0, err
 		}
 	}
 	st.databases = map[string]string{}
@@ -65,7 +66,7 @@ func (s *Source) Follow(ctx context.Context, job string, saved json.RawMessage) 
 
 	conn, err := s.dial(ctx)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	defer conn.CloseWhenDone(ctx)()
 	conn.SetReadTimeout(max(s.config.Timeout, minReadTimeout))
@@ -73,14 +74,16 @@ func (s *Source) Follow(ctx context.Context, job string, saved json.RawMessage) 
 	st.linked = st.linkedTables()
 	st.reader, err = binlog.Open(conn, binlog.Options{
 		ServerID: s.replicaID(job), MariaDB: s.server.mariaDB, SpillDir: s.config.SpillDir, Origins: s.config.Origins, Until: s.config.Until,
-		Selected: func(name change.TableName) bool { return s.Selects(name) || st.linked[s.Canonical(name)] },
+		Selected: func(name change.TableName) bool {
+			return s.selection.Selects(name) || st.linked[s.parts.Canonical(name)]
+		},
 	}, from.Bookmark)
 	if isDenied(err) {
-		return nil, denied
+		return nil, 0, denied
 	} else if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	return st, nil
+	return st, continuity, nil
 }
 
 func isDenied(err error) bool {
@@ -113,10 +116,30 @@ func (s *Source) checkFileIsTheSame(ctx context.Context, job string, place binlo
 	return err
 }
 
-// Passed implements change.Source.
-func (s *Source) Passed(saved json.RawMessage, p change.Position) bool {
+// Passed implements change.Log.
+func (s *Source) Passed(saved change.Bookmark, p change.Position) bool {
 	var b bookmark
 	return json.Unmarshal(saved, &b) == nil && b.Server == s.server.id && (&binlog.Position{File: b.File, Offset: b.Offset}).Covers(p)
+}
+
+// BookmarkWithoutLog implements change.Reader.
+func (s *Source) BookmarkWithoutLog(saved change.Bookmark) (change.Bookmark, error) {
+	from := bookmark{Server: s.server.id, SnapshotOnly: true}
+	if saved != nil {
+		from = bookmark{}
+		if err := json.Unmarshal(saved, &from); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case !from.SnapshotOnly:
+		return nil, errors.New("the checkpoint is of a job that follows the binlog, which startup.mode = snapshot never does; " +
+			"remove that key, or give this job another --name and another database in sink.url")
+	case from.Server != s.server.id:
+		return nil, s.otherSource(&from, "a snapshot can't be finished from another")
+	default:
+		return json.Marshal(from)
+	}
 }
 
 // bookmarkAtEnd uses GTIDs alone where there are any: the binlog's end can be past the set that it is reported with.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,13 +16,34 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql/wire"
 )
 
-// At implements change.Source.
-func (s *Source) At(file string, offset uint64) change.Position {
-	return &binlog.Position{File: file, Offset: offset}
+// A Start is a place in the binlog, by whichever fields are set. With none it is the binlog's end.
+type Start struct {
+	Earliest bool
+	File     string
+	Offset   uint64
+	// GTIDs are the transactions to leave out.
+	GTIDs string
+	// SkipEvents are passed over from there on, and then SkipRows of the next event with rows.
+	SkipEvents, SkipRows int
+	// Time chooses the first transaction that committed then or later.
+	Time time.Time
 }
 
-// Locate implements change.Source.
-func (s *Source) Locate(ctx context.Context, job string, start change.Start) (json.RawMessage, error) {
+// Parse implements change.Log. A position is FILE:OFFSET.
+func (s *Source) Parse(text string) (change.Position, error) { return parsePosition(text) }
+
+func parsePosition(text string) (change.Position, error) {
+	colon := strings.LastIndexByte(text, ':')
+	offset, err := strconv.ParseUint(text[colon+1:], 10, 64)
+	if colon <= 0 || err != nil {
+		return nil, fmt.Errorf("%q is no position in a binlog; write FILE:OFFSET", text)
+	}
+	return &binlog.Position{File: text[:colon], Offset: offset}, nil
+}
+
+// Start implements change.Log.
+func (s *Source) Start(ctx context.Context, job string) (change.Bookmark, error) {
+	start := &s.config.Start
 	var b bookmark
 	var head *binlog.Position
 	err := s.with(ctx, func(conn *wire.Conn) (err error) {
@@ -32,8 +54,8 @@ func (s *Source) Locate(ctx context.Context, job string, start change.Start) (js
 			return err
 		}
 		switch {
-		case start.Transactions != "":
-			b.Bookmark, err = s.afterGTIDs(start.Transactions)
+		case start.GTIDs != "":
+			b.Bookmark, err = s.afterGTIDs(start.GTIDs)
 		case start.File != "":
 			b.Bookmark = binlog.Bookmark{Place: binlog.Place{File: start.File, Offset: start.Offset}}
 		case start.Earliest || !start.Time.IsZero():

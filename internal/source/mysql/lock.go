@@ -13,9 +13,9 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql/wire"
 )
 
-// Lock implements change.Source with a named lock, which guards no data. The
+// Acquire implements change.Lease with a named lock, which guards no data. The
 // server frees it when its holder dies, or stays silent for the connection timeout.
-func (s *Source) Lock(ctx context.Context, job string, waiting func() error) (context.Context, error) {
+func (s *Source) Acquire(ctx context.Context, job string, waiting func() error) (context.Context, error) {
 	conn, err := s.dial(ctx)
 	if err != nil {
 		return nil, err
@@ -64,8 +64,8 @@ func (l *heldLock) Err() error {
 	return l.Context.Err()
 }
 
-// Locked implements change.Source.
-func (s *Source) Locked(ctx context.Context, job string) (locked bool, err error) {
+// Held implements change.Lease.
+func (s *Source) Held(ctx context.Context, job string) (locked bool, err error) {
 	err = s.with(ctx, func(conn *wire.Conn) error {
 		row, err := conn.QueryRow(fmt.Sprintf("SELECT IS_USED_LOCK('%s') IS NOT NULL", lockName(job)))
 		locked = err == nil && row[0] == "1"

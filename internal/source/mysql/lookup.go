@@ -13,7 +13,7 @@ import (
 
 const keysPerLookup = 500
 
-// ReadRows implements change.Source.
+// ReadRows implements change.Reader.
 func (s *Source) ReadRows(ctx context.Context, t *change.Table, keys []change.RowKey, bytes int, into *change.Batch) (int, error) {
 	for count := min(len(keys), keysPerLookup); ; count = max(1, min(count, into.Len())*3/4) {
 		alternatives := []string{"FALSE"}

@@ -8,7 +8,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-// Ordering implements change.Source. It leaves out collations and labels, which
+// Ordering implements change.Reader. It leaves out collations and labels, which
 // only the server can order, and floats, whose two zeros are one key.
 func (s *Source) Ordering(t *change.Table) change.Ordering {
 	if len(t.Order) == 0 || len(t.Order) != len(t.Key) {

@@ -18,7 +18,7 @@ const startSnapshot = "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"
 // A snapshot reads a whole table on a connection of its own.
 type snapshot struct {
 	conn      *wire.Conn
-	low, high *binlog.Position
+	low, high change.Position
 	// start sends the query. It waits for the first Read where it can, as the snapshot may be given up.
 	start   func() error
 	result  *wire.Result
@@ -41,11 +41,14 @@ func (s *Source) newSnapshot(ctx context.Context, t *change.Table) (*snapshot, e
 	return snap, nil
 }
 
-// OpenSnapshot implements change.Source.
+// OpenSnapshot implements change.Reader.
 func (s *Source) OpenSnapshot(ctx context.Context, t *change.Table, lock bool) (change.Snapshot, error) {
 	snap, err := s.newSnapshot(ctx, t)
 	if err != nil {
 		return nil, err
+	}
+	if s.config.WithoutLog { // one query is a snapshot by itself
+		return snap, nil
 	}
 	if err := s.with(ctx, func(side *wire.Conn) error { return s.pin(ctx, snap, side, t.Name, lock) }); err != nil {
 		snap.Close()

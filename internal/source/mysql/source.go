@@ -37,27 +37,22 @@ type Config struct {
 	// Origins has events tell where they are in the log, and Until, unless zero, is the time to watch for.
 	Origins bool
 	Until   time.Time
-	// Selector returns the job's choice of tables, ignoring case if asked.
-	Selector func(foldCase bool) Selector
-	// Owns narrows that to this shard's.
-	Owns   func(change.TableName) bool
+	// Selection returns the job's choice of tables, ignoring case if asked.
+	Selection func(ignoresCase bool) change.Selection
+	// WithoutLog keeps the source from the binlog, so that it needs only SELECT.
+	WithoutLog bool
+	// Start is what Log.Start finds.
+	Start  Start
 	Adjust change.AdjustFunc
 	Log    *slog.Logger
 }
 
-// A Selector tells which tables a job wants.
-type Selector interface {
-	Match(name change.TableName) bool
-	MayMatchDatabase(database string) bool
-	// Unmatched returns the parts of the choice that select none of these tables.
-	Unmatched(existing []change.TableName) []string
-}
-
-// A Source is one MySQL or MariaDB server. It implements change.Source.
+// A Source is one MySQL or MariaDB server. It implements each part of a change.Source.
 type Source struct {
-	config   Config
-	server   server
-	selector Selector
+	config    Config
+	server    server
+	parts     *change.Source
+	selection change.Selection
 
 	// followsGTIDs is whether the positions of the stream carry GTIDs.
 	followsGTIDs atomic.Bool
@@ -90,7 +85,7 @@ const sessionSettings = "SET SESSION time_zone = '+00:00', sql_mode = 'ALLOW_INV
 	"/*!80003 , max_execution_time = 0, information_schema_stats_expiry = 0 */ /*M!100101 , max_statement_time = 0 */"
 
 // Open connects and checks that the server's binlog can be followed.
-func Open(ctx context.Context, config Config) (*Source, error) {
+func Open(ctx context.Context, config Config) (*change.Source, error) {
 	s := &Source{config: config, decoders: map[string]charset.Decoder{}}
 	err := s.with(ctx, func(conn *wire.Conn) (err error) {
 		s.server, err = inspectServer(conn)
@@ -99,25 +94,16 @@ func Open(ctx context.Context, config Config) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.selector = config.Selector(s.server.foldsNames)
-	return s, nil
+	s.selection = config.Selection(s.server.foldsNames)
+	s.parts = &change.Source{Server: s.server.id, IgnoresCase: s.server.foldsNames, LogName: "binlog", LockHint: "SHOW PROCESSLIST",
+		Tables: s, Reader: s, Lease: s, Close: s.close}
+	if !config.WithoutLog {
+		s.parts.Log = s
+	}
+	return s.parts, nil
 }
 
-// Selects implements change.Source.
-func (s *Source) Selects(name change.TableName) bool {
-	return s.selector.Match(name) && s.config.Owns(name)
-}
-
-// LeavesToOthers implements change.Source.
-func (s *Source) LeavesToOthers(name change.TableName) bool {
-	return s.selector.Match(name) && !s.config.Owns(name)
-}
-
-// Server implements change.Source.
-func (s *Source) Server() string { return s.server.id }
-
-// Close implements change.Source.
-func (s *Source) Close() {
+func (s *Source) close() {
 	if s.unlock != nil {
 		s.unlock()
 	}

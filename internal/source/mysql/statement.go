@@ -12,7 +12,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql/wire"
 )
 
-func (st *stream) Interpret(ctx context.Context, catalog change.Catalog) (change.Effects, error) {
+func (st *stream) Interpret(ctx context.Context, catalog change.Schemas) (change.Effects, error) {
 	s, q := st.source, &st.current.Query
 	if st.current.Gap != "" {
 		return change.Effects{AnyTable: st.current.Gap}, nil
@@ -24,7 +24,7 @@ func (st *stream) Interpret(ctx context.Context, catalog change.Catalog) (change
 		return change.Effects{}, err
 	}
 	for database, collation := range result.Databases {
-		if st.databases[database] = collation; collation == "" || !s.selector.MayMatchDatabase(database) {
+		if st.databases[database] = collation; collation == "" || !s.selection.MayMatchDatabase(database) {
 			delete(st.databases, database)
 		}
 	}
@@ -47,7 +47,7 @@ func (st *stream) Interpret(ctx context.Context, catalog change.Catalog) (change
 	return effects, st.followLinks(ctx, &effects, strings.ToUpper(text))
 }
 
-func (st *stream) parse(ctx context.Context, q *binlog.Query, catalog change.Catalog) (text string, result ddl.Result, err error) {
+func (st *stream) parse(ctx context.Context, q *binlog.Query, catalog change.Schemas) (text string, result ddl.Result, err error) {
 	s := st.source
 	session := s.session()
 	session.Database, session.SQLMode, session.ImplicitTimestampDefaults = q.Database, q.SQLMode, q.ImplicitTimestampDefaults
@@ -103,7 +103,7 @@ func (s *Source) withoutRows(q *binlog.Query, parsed change.Effects) change.Effe
 		effects.AnyTable, u.Anywhere = parsed.AnyTable, len(databases) > 1 || !databases["mysql"]
 	}
 	for _, database := range q.Used {
-		databases[s.Canonical(change.TableName{Database: database}).Database] = true
+		databases[s.parts.Canonical(change.TableName{Database: database}).Database] = true
 	}
 	u.Databases = slices.Collect(maps.Keys(databases))
 	effects.Unlogged = append(effects.Unlogged, u)

@@ -17,13 +17,13 @@ const minReadTimeout = 3 * time.Second
 
 // A stream implements change.Stream.
 type stream struct {
-	source     *Source
-	reader     *binlog.Reader
-	continuity change.Continuity
-	current    *binlog.Event
-	plans      map[change.TableName]*plan
-	databases  map[string]string
-	cascades   cascades
+	source *Source
+	reader *binlog.Reader
+
+	current   *binlog.Event
+	plans     map[change.TableName]*plan
+	databases map[string]string
+	cascades  cascades
 	// linked holds the tables whose rows are received, though the job doesn't select them, since they
 	// change others through a foreign key or a MERGE table. It never changes, as the receiver reads it.
 	linked map[change.TableName]bool
@@ -56,7 +56,7 @@ func (st *stream) Next() (_ *change.Event, err error) {
 	if e.Kind != change.Rows {
 		return &e.Event, nil
 	}
-	e.Table = st.source.Canonical(e.Table)
+	e.Table = st.source.parts.Canonical(e.Table)
 	if keys := st.cascades[e.Table]; keys != nil {
 		e.Cascades = st.cascades.reachedBy(keys, e.Map, &e.Rows)
 	}
@@ -69,7 +69,7 @@ func (st *stream) Next() (_ *change.Event, err error) {
 
 // linkedTables returns what linked should hold today.
 func (st *stream) linkedTables() map[change.TableName]bool {
-	linked, selects := map[change.TableName]bool{}, st.source.Selects
+	linked, selects := map[change.TableName]bool{}, st.source.selection.Selects
 	for parent, keys := range st.cascades {
 		if !selects(parent) && slices.ContainsFunc(st.cascades.descendants(keys), selects) {
 			linked[parent] = true
@@ -100,13 +100,21 @@ func (st *stream) Decode(ctx context.Context, t *change.Table, sequence uint64, 
 	return p.decoder.Decode(&st.current.Rows, sequence, into)
 }
 
-func (st *stream) Bookmark() (json.RawMessage, error) {
+func (st *stream) Bookmark() (change.Bookmark, error) {
 	return json.Marshal(bookmark{Server: st.source.server.id, Bookmark: st.reader.Bookmark(), Databases: st.databases})
 }
 
-func (st *stream) Ready() <-chan struct{}         { return st.reader.Ready() }
-func (st *stream) Continuity() change.Continuity  { return st.continuity }
-func (st *stream) Position() change.Position      { return st.reader.Position() }
-func (st *stream) Place() (string, uint64)        { return st.reader.Place() }
+func (st *stream) Origin() change.Origin {
+	file, offset := st.reader.Place()
+	return change.Origin{Segment: file, Offset: offset}
+}
+
+// Acknowledge has nobody to tell, as the server keeps its binlog by age.
+func (st *stream) Acknowledge(change.Bookmark) {}
+
+func (st *stream) Ready() <-chan struct{} { return st.reader.Ready() }
+
+func (st *stream) Position() change.Position { return st.reader.Position() }
+
 func (st *stream) Reached(p change.Position) bool { return st.reader.Reached(p.(*binlog.Position)) }
 func (st *stream) Close()                         { st.reader.Close() }

@@ -17,12 +17,8 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql/wire"
 )
 
-// Tables implements change.Source.
-func (s *Source) Tables(ctx context.Context) ([]change.TableName, error) {
-	return s.tables(ctx, s.Selects)
-}
-
-func (s *Source) tables(ctx context.Context, wanted func(change.TableName) bool) (names []change.TableName, err error) {
+// List implements change.SourceTables.
+func (s *Source) List(ctx context.Context) (names []change.TableName, err error) {
 	err = s.with(ctx, func(conn *wire.Conn) error {
 		list, err := s.databaseList(conn)
 		if err != nil {
@@ -31,9 +27,7 @@ func (s *Source) tables(ctx context.Context, wanted func(change.TableName) bool)
 		rows, err := conn.Query("SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES " +
 			"WHERE TABLE_TYPE IN ('BASE TABLE', 'SYSTEM VERSIONED') AND TABLE_SCHEMA IN (" + list + ")")
 		for _, row := range rows {
-			if name := s.Canonical(change.TableName{Database: row[0], Table: row[1]}); wanted(name) {
-				names = append(names, name)
-			}
+			names = append(names, s.parts.Canonical(change.TableName{Database: row[0], Table: row[1]}))
 		}
 		return err
 	})
@@ -41,28 +35,12 @@ func (s *Source) tables(ctx context.Context, wanted func(change.TableName) bool)
 	return names, err
 }
 
-// TablesOfOthers implements change.Source.
-func (s *Source) TablesOfOthers(ctx context.Context) ([]change.TableName, error) {
-	return s.tables(ctx, s.LeavesToOthers)
-}
-
-// Unmatched implements change.Source.
-func (s *Source) Unmatched(tables []change.TableName) []string { return s.selector.Unmatched(tables) }
-
-// Canonical implements change.Source. A server that ignores case gets lower case.
-func (s *Source) Canonical(name change.TableName) change.TableName {
-	if s.server.foldsNames {
-		return change.TableName{Database: strings.ToLower(name.Database), Table: strings.ToLower(name.Table)}
-	}
-	return name
-}
-
 // databases returns the default collation of each database that the job may have tables in.
 func (s *Source) databases(conn *wire.Conn) (map[string]string, error) {
 	rows, err := conn.Query("SELECT SCHEMA_NAME, DEFAULT_COLLATION_NAME FROM information_schema.SCHEMATA")
 	collations := map[string]string{}
 	for _, row := range rows {
-		if name := s.Canonical(change.TableName{Database: row[0]}).Database; s.selector.MayMatchDatabase(name) {
+		if name := s.parts.Canonical(change.TableName{Database: row[0]}).Database; s.selection.MayMatchDatabase(name) {
 			collations[name] = row[1]
 		}
 	}
@@ -79,7 +57,7 @@ func (s *Source) databaseList(conn *wire.Conn) (string, error) {
 	return cmp.Or(strings.Join(list, ", "), "''"), err
 }
 
-// Describe implements change.Source. SHOW CREATE TABLE waits for DDL that is
+// Describe implements change.SourceTables. SHOW CREATE TABLE waits for DDL that is
 // logged but not yet visible, which information_schema does not.
 func (s *Source) Describe(ctx context.Context, name change.TableName) (schema *change.Schema, err error) {
 	var refusal error
@@ -149,7 +127,7 @@ func tableFact(conn *wire.Conn, name change.TableName, column string) (string, e
 	return rows[0][0], err
 }
 
-// Estimate implements change.Source.
+// Estimate implements change.SourceTables.
 func (s *Source) Estimate(ctx context.Context, name change.TableName) (count int64, err error) {
 	err = s.with(ctx, func(conn *wire.Conn) error {
 		text, err := tableFact(conn, name, "TABLE_ROWS")

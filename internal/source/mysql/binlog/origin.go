@@ -37,8 +37,8 @@ func (r *receiver) addOrigin(h header, start Place, skipRows int) error {
 func (r *Reader) readOrigin(in wire.Cursor) {
 	r.origin.Offset, r.origin.Time = in.Uint(8), time.UnixMicro(int64(in.Uint(8)))
 	r.origin.Server, r.origin.Session = uint32(in.Uint(4)), uint32(in.Uint(4))
-	if file := in.Take(int(in.Uint(2))); string(file) != r.origin.File {
-		r.origin.File = string(file)
+	if file := in.Take(int(in.Uint(2))); string(file) != r.origin.Segment {
+		r.origin.Segment = string(file)
 	}
 	if string(in.Rest) != r.origin.Transaction {
 		r.origin.Transaction = string(in.Rest)

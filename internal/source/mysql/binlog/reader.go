@@ -216,7 +216,7 @@ func (r *Reader) readRows(in wire.Cursor) error {
 }
 
 func (r *Reader) knownOrigin() *change.Origin {
-	if r.origin.File == "" {
+	if r.origin.Segment == "" {
 		return nil
 	}
 	return &r.origin

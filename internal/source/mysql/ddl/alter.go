@@ -53,8 +53,8 @@ func (a *applier) alterTable(ignore bool) {
 func (a *applier) reportAlteration(name change.TableName, alter *alteration) {
 	c := change.SchemaChange{From: name, To: cmp.Or(alter.renameTo, name), Renamed: alter.newNames()}
 	err := alter.err
-	if old := a.schema(name); old != nil && old.Engine != "" {
-		err = fmt.Errorf("the engine %s doesn't keep rows as they were logged", old.Engine)
+	if old := a.schema(name); old != nil && old.Storage != "" {
+		err = fmt.Errorf("the engine %s doesn't keep rows as they were logged", old.Storage)
 	} else if old != nil && err == nil {
 		r := rebuild{alteration: alter, resolver: resolver{Session: a.session}, old: old}
 		if err = r.run(a.inheritedCollation(name)); err == nil {

@@ -89,9 +89,9 @@ func (t *tableDefinition) schema(r resolver, databaseCollation string) (*change.
 		return nil, err
 	}
 	if r.printedByServer && t.options.engine != "" && !StoresRows(t.options.engine) {
-		schema.Engine = t.options.engine
+		schema.Storage = t.options.engine
 	}
-	if schema.Engine == "MRG_MYISAM" { // its keys are unique only within each member
+	if schema.Storage == "MRG_MYISAM" { // its keys are unique only within each member
 		schema.Indexes = nil
 	}
 	return schema, nil
@@ -165,7 +165,7 @@ func (a *applier) createdSchema(name change.TableName, table *tableDefinition) (
 	case table.fromQuery:
 		return nil, errors.New("its rows come from a query that was logged as a statement")
 	case !table.like.IsZero():
-		if model := a.schema(table.like); model != nil && model.Engine == "" {
+		if model := a.schema(table.like); model != nil && model.Storage == "" {
 			return model.Clone(), nil
 		}
 		return nil, fmt.Errorf("the definition of %s is unknown", table.like)

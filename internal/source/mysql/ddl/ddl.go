@@ -29,7 +29,7 @@ type Result struct {
 
 // Apply works out what a logged statement did. It never fails and never changes
 // its inputs. databases maps a database to its default collation, where known.
-func Apply(statement string, s Session, catalog change.Catalog, databases map[string]string) Result {
+func Apply(statement string, s Session, catalog change.Schemas, databases map[string]string) Result {
 	a := applier{parser: newParser(statement, s), catalog: catalog, databases: databases}
 	a.statement()
 	return a.result
@@ -78,7 +78,7 @@ func MergedTables(statement string, s Session) []change.TableName {
 // An applier reads one statement and collects its effects.
 type applier struct {
 	*parser
-	catalog   change.Catalog
+	catalog   change.Schemas
 	databases map[string]string
 	result    Result
 }

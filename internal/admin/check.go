@@ -1,0 +1,160 @@
+// Package admin holds the commands that look at a job, or ask something of it, from outside: check, status and resync.
+//
+// Invariant: none of them claims the job or writes a row, so each is safe beside a process that runs it.
+package admin
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tailrace-cdc/tailrace/internal/catalog"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/checkpoint"
+	"github.com/tailrace-cdc/tailrace/internal/job"
+	"github.com/tailrace-cdc/tailrace/internal/pipeline"
+	"github.com/tailrace-cdc/tailrace/internal/preflight"
+)
+
+// A Report is what Check found.
+type Report struct {
+	// OK means that no finding is fatal.
+	OK       bool             `json:"ok"`
+	Findings []change.Finding `json:"findings"`
+	Tables   []Plan           `json:"tables"`
+}
+
+// A Plan is how one table is, or would be, copied.
+type Plan struct {
+	Name string `json:"name"`
+	// Copy is its name in the sink. It is empty if the table can't be copied.
+	Copy string `json:"copy,omitempty"`
+	// Key is empty for a table without one.
+	Key []string `json:"key"`
+	// State is "new", or what the checkpoint says.
+	State string `json:"state"`
+}
+
+// Check tests a job and both of its ends, and changes nothing. An end that
+// can't be reached is a finding, and doesn't keep the other from being checked.
+// Unless the job names a shard, it checks each that the job has run as.
+func Check(ctx context.Context, config pipeline.Config) Report {
+	shards := []job.Shard{config.Job.Shard}
+	if config.Job.Shard.Count == 0 {
+		shards, _ = pipeline.Shards(ctx, config) // the same error is found below
+	}
+	report, said := Report{OK: true, Findings: []change.Finding{}, Tables: []Plan{}}, map[string]bool{}
+	for _, shard := range shards {
+		plans, findings := checkShard(ctx, config.AsShard(shard))
+		report.Tables = append(report.Tables, plans...)
+		for _, finding := range findings {
+			if !said[finding.Text] {
+				said[finding.Text], report.Findings, report.OK = true, append(report.Findings, finding), report.OK && !finding.Fatal
+			}
+		}
+	}
+	return report
+}
+
+// Err returns nil if the job can run.
+func (r *Report) Err() error {
+	if r.OK {
+		return nil
+	}
+	return pipeline.Refused(errors.New("the job can't run until the problems above are mended"))
+}
+
+// A checker checks one shard.
+type checker struct {
+	pipeline *pipeline.Pipeline
+	review   *preflight.Review
+	entries  change.Entries
+	// saved is nil if the checkpoint can't be read.
+	saved *checkpoint.Checkpoint
+}
+
+func checkShard(ctx context.Context, config pipeline.Config) ([]Plan, []change.Finding) {
+	p := pipeline.New(config)
+	defer p.Close()
+	c := &checker{pipeline: p, review: preflight.New(p)}
+	if c.passes(p.ConnectSink(ctx)) {
+		c.checkCheckpoint(ctx)
+	}
+	if c.passes(p.ConnectSource(ctx)) && c.passes(c.review.Source(ctx)) {
+		c.checkLog(ctx)
+		c.checkTables(ctx)
+	}
+	if p.Sink != nil {
+		c.passes(c.review.Sink(ctx))
+	}
+	c.review.EnforceStrict()
+	plans := c.plans()
+	return plans, c.review.Findings
+}
+
+// passes makes an error a finding.
+func (c *checker) passes(err error) bool {
+	if err != nil {
+		c.review.Add(true, "%v", err)
+	}
+	return err == nil
+}
+
+func (c *checker) checkCheckpoint(ctx context.Context) {
+	p := c.pipeline
+	var err error
+	if c.entries, err = p.Sink.Load(ctx); err == nil {
+		c.saved, err = p.DecodeCheckpoint(c.entries)
+	}
+	if c.passes(err) {
+		c.passes(pipeline.CheckIdentity(p.Job, c.saved))
+		c.passes(pipeline.CheckShardCount(ctx, p.Config, c.saved))
+	}
+}
+
+// checkLog opens the log under another name than the job's, so as not to cut off a process that runs it.
+func (c *checker) checkLog(ctx context.Context) {
+	risks, err := c.pipeline.Log.Audit(ctx)
+	for _, risk := range risks {
+		c.review.Add(false, "%s", risk.Reason)
+	}
+	c.passes(err)
+	var from change.Bookmark
+	if c.saved != nil {
+		from = c.saved.Position
+	}
+	if stream, _, err := c.pipeline.Log.Follow(ctx, "check\x00"+c.pipeline.Job.CheckpointName(), from); c.passes(err) {
+		stream.Close()
+	}
+}
+
+func (c *checker) checkTables(ctx context.Context) {
+	if c.saved == nil {
+		c.review.Selection(&checkpoint.Checkpoint{})
+		return
+	}
+	c.review.Selection(c.saved)
+	c.passes(c.review.Admissions(ctx, c.entries, pipeline.NewInspector(c.pipeline, c.saved.Ledger.Instance)))
+}
+
+func (c *checker) plans() (plans []Plan) {
+	for _, name := range c.review.Tables {
+		plan := Plan{Name: name.String(), Key: []string{}, State: "new"}
+		if t := c.saved.Lookup(name); t != nil && t.State != catalog.Absent {
+			if plan.State = string(t.State); t.State == catalog.Parked {
+				c.review.Add(false, "table %s is parked: %s; then run tailrace resync %[1]s", name, t.Reason)
+			}
+		}
+		if planned := c.review.CopyOf(name); planned != nil {
+			plan.Copy = planned.Name.String()
+			for _, at := range planned.Layout.KeyPositions() {
+				plan.Key = append(plan.Key, planned.Layout.Fields[at].Name)
+			}
+			if planned.Layout.Keyless() {
+				c.review.Add(false, "table %s has no key, so it is read in one piece and its updates and deletes are slow; "+
+					"add a primary key, or declare one in source.table-names-config", name)
+			}
+		}
+		plans = append(plans, plan)
+	}
+	return plans
+}

@@ -1,0 +1,235 @@
+package backfill
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/tailrace-cdc/tailrace/internal/catalog"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/transform"
+)
+
+// A Feed takes one revision of a table to the buffer: its changes, and the rows that are read for it.
+// The next revision retires it, which voids its reads. Rows that it has gathered still go to the copy
+// that they were meant for.
+type Feed struct {
+	Table *catalog.Table
+	// Source, Plan and Copy are nil unless the table is followed.
+	Source *change.Table
+	Plan   *transform.Plan
+	Copy   *change.Copy
+	Lock   LockWait
+
+	config   *Config
+	revision uint64
+	// ctx ends soon after the feed retires.
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	// gathered holds rows for the sink. delivered recycles such batches, and scratch all others, which stay far smaller.
+	gathered           *change.Batch
+	delivered, scratch sync.Pool
+	buffered           bool
+	// rowsBefore is how many rows were there when the transaction with this number first changed the table.
+	transaction uint64
+	rowsBefore  int
+
+	windows []*Window
+	// ordering is set while changes that precede their chunks are withheld.
+	ordering  change.Ordering
+	chunkRows int
+	whole     *wholeRead
+	tries     wholeTries
+}
+
+// Retired reports whether the table has changed since the feed was made, or the pipeline is ending.
+func (f *Feed) Retired() bool { return f.revision != f.Table.Revision() || f.ctx.Err() != nil }
+
+// Taken is what one event added to a feed.
+type Taken struct {
+	Rows, Bytes int
+	batch       *change.Batch
+}
+
+// Follows reports whether the table's changes are wanted now. Those before a whole read begins are in its snapshot.
+func (f *Feed) Follows() bool {
+	return f.whole != nil || f.Source != nil && !f.Table.ReadsWhole()
+}
+
+// Decode takes in the stream's current event, which belongs to the transaction with this number. Route must follow.
+func (f *Feed) Decode(ctx context.Context, e *change.Event, transaction uint64) (Taken, error) {
+	var batch *change.Batch
+	if f.whole != nil {
+		batch = f.whole.changes
+	} else {
+		batch = f.gathering()
+	}
+	rows, bytes, sequence := batch.Len(), batch.Bytes(), f.config.Sequence.Current()
+	if f.transaction != transaction {
+		f.transaction, f.rowsBefore = transaction, rows
+	}
+	if err := f.config.Stream.Decode(ctx, f.Source, sequence, batch); err != nil {
+		batch.Truncate(min(f.rowsBefore, rows)) // the copy must not show half of the transaction
+		return Taken{}, err
+	}
+	f.Plan.Stamp(batch, e.Origin, sequence)
+	return Taken{Rows: batch.Len() - rows, Bytes: batch.Bytes() - bytes, batch: batch}, nil
+}
+
+// Route shows decoded changes to the reads that are under way, and buffers those that need not wait for one.
+func (f *Feed) Route(taken Taken) error {
+	from, bytes := taken.batch.Len()-taken.Rows, taken.Bytes
+	switch {
+	case f.whole != nil:
+		return f.whole.holdBack()
+	case f.ordering != nil:
+		before := taken.batch.Bytes()
+		f.withhold(taken.batch, from)
+		bytes -= before - taken.batch.Bytes()
+	default:
+		for _, window := range f.windows {
+			window.Note(taken.batch, from)
+		}
+	}
+	f.config.Buffer.add(f, bytes)
+	return nil
+}
+
+// withhold takes back the changes from one row on whose chunks are yet to be
+// emitted. A chunk that is being read folds them in, and a later one sees them.
+func (f *Feed) withhold(b *change.Batch, from int) {
+	changes, early := f.emptyBatch(), f.emptyBatch()
+	defer f.scratch.Put(changes)
+	defer f.scratch.Put(early)
+	changes.AppendRows(b, from, b.Len())
+	b.Truncate(from)
+	for row := range changes.Len() {
+		into := b
+		if f.Table.Progress.Awaits(f.ordering, changes, row) {
+			into = early
+		}
+		into.AppendRows(changes, row, row+1)
+	}
+	for _, window := range f.windows {
+		window.Note(early, 0)
+	}
+}
+
+func (f *Feed) emptyBatch() *change.Batch { return f.recycled(&f.scratch) }
+
+func (f *Feed) recycled(pool *sync.Pool) *change.Batch {
+	if b, ok := pool.Get().(*change.Batch); ok {
+		b.Truncate(0)
+		return b
+	}
+	return f.Plan.NewBatch()
+}
+
+func (f *Feed) gathering() *change.Batch {
+	if f.gathered == nil {
+		f.gathered, f.rowsBefore = f.recycled(&f.delivered), 0
+	}
+	return f.gathered
+}
+
+// gatherRead buffers rows that were read, but for those that a window, if there is one, has noted.
+func (f *Feed) gatherRead(rows *change.Batch, window *Window, version uint64) {
+	rows.SetVersions(version)
+	origin := f.config.Stream.Origin()
+	origin.Time = f.config.Runtime.Now()
+	f.Plan.StampSnapshot(rows, &origin)
+	batch := f.gathering()
+	before := batch.Bytes()
+	if window == nil {
+		batch.AppendRows(rows, 0, rows.Len())
+	} else {
+		window.Emit(rows, batch)
+	}
+	f.config.Buffer.add(f, batch.Bytes()-before)
+}
+
+// gatherFolded buffers, as rows that were read, those that a window has kept and that within wants.
+func (f *Feed) gatherFolded(window *Window, within func(*change.Batch, int) bool) {
+	rows := f.emptyBatch()
+	window.Folded(rows, within)
+	f.gatherRead(rows, nil, f.config.Sequence.Current())
+	f.scratch.Put(rows)
+}
+
+// Feeds holds a feed for each table of a catalog. Each of its methods first catches up with the catalog's changes.
+type Feeds struct {
+	ctx     context.Context
+	config  *Config
+	byTable map[*catalog.Table]*Feed
+	// wholeReads holds the feeds that have one, and locked those that wait for a lock at the source, and some that did.
+	wholeReads, locked []*Feed
+}
+
+// NewFeeds returns feeds whose reads end with ctx.
+func NewFeeds(ctx context.Context, config *Config) *Feeds {
+	return &Feeds{ctx: ctx, config: config, byTable: map[*catalog.Table]*Feed{}}
+}
+
+// Of returns the feed of a table's present revision.
+func (fs *Feeds) Of(t *catalog.Table) *Feed {
+	fs.CancelRetired()
+	return fs.byTable[t]
+}
+
+// CancelRetired ends the reads of tables that have changed, and gives those tables new feeds.
+func (fs *Feeds) CancelRetired() {
+	for _, t := range fs.config.Tables.TakeRevised() {
+		if old := fs.byTable[t]; old != nil {
+			old.cancel()
+			fs.endWholeRead(old)
+		}
+		if fs.config.Tables.Holds(t) {
+			fs.byTable[t] = fs.newFeed(t)
+		} else {
+			delete(fs.byTable, t)
+		}
+	}
+}
+
+func (fs *Feeds) newFeed(t *catalog.Table) *Feed {
+	f := &Feed{Table: t, config: fs.config, revision: t.Revision(), chunkRows: fs.config.maxChunk().Rows}
+	f.ctx, f.cancel = context.WithCancel(fs.ctx)
+	if !t.Followed() {
+		return f
+	}
+	// It fails only for transforms that have changed, and then the table is admitted again before any row.
+	if plan, err := fs.config.Transforms.Plan(t.Name, t.Schema, t.Layout); err == nil {
+		f.Source, f.Plan, f.Copy = t.Source(), plan, t.Destination()
+		f.Source.Befores = plan.NeedsBefore()
+		if fs.config.Withholds && t.State == catalog.Backfilling && !t.ReadsWhole() {
+			f.ordering = fs.config.Reader.Ordering(f.Source)
+		}
+	}
+	return f
+}
+
+// EndTransaction follows the boundary of the transaction with this number, if that changed rows.
+func (fs *Feeds) EndTransaction(transaction uint64) {
+	fs.CancelRetired()
+	for _, f := range fs.wholeReads {
+		if f.transaction == transaction {
+			f.whole.noteTransaction()
+		}
+	}
+}
+
+// endWholeRead frees what a feed holds back. Ending the feed's context closes its snapshot.
+func (fs *Feeds) endWholeRead(f *Feed) {
+	if f.whole != nil {
+		f.whole.spool.close()
+		f.whole, fs.wholeReads = nil, slices.DeleteFunc(fs.wholeReads, func(other *Feed) bool { return other == f })
+	}
+}
+
+// Close frees what the feeds hold, once their workers have ended.
+func (fs *Feeds) Close() {
+	for _, f := range fs.wholeReads {
+		f.whole.spool.close()
+	}
+}

@@ -1,0 +1,224 @@
+package catalog
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/tailrace-cdc/tailrace/internal/change"
+)
+
+// Admit begins the backfill of a pending table, given its definition as of the stream's position. Decide must follow.
+func (c *Catalog) Admit(t *Table, schema *change.Schema, estimate int64) {
+	c.admit(t, schema, func() {
+		c.Tables.setState(t, Backfilling, t.Reason)
+		t.Progress = Progress{Estimate: estimate, Whole: !t.Layout.Keyless() && c.options.CannotChunk(t.Source())}
+		if !t.ReadsWhole() {
+			t.Progress.Left, t.Progress.ByCopiedKey = []*Span{{}}, true
+		}
+		c.options.Log.Info("table is being copied", "table", t.Name.String(), "reason", t.Reason)
+	})
+}
+
+// Assume makes a table live with an empty copy, for a job that copies no history. Decide must follow.
+func (c *Catalog) Assume(name change.TableName, schema *change.Schema) {
+	t := c.List(name, false)
+	c.admit(t, schema, func() {
+		if t.StaleBelow > 0 { // no backfill will write the old rows again
+			t.StaleBelow, t.HasRowsMissingAtSource = 0, true
+		}
+		c.Finish(t)
+	})
+}
+
+// An admission plans an empty table or shadow for a table to fill.
+type admission struct {
+	catalog *Catalog
+	options *Options
+	steps   *Steps
+	table   *Table
+	schema  *change.Schema
+	// plain is the layout that the sink would give the table unasked.
+	plain *change.Layout
+	// decision has the sink's answers.
+	decision *decision
+}
+
+// admit calls ready if the table has got an empty destination.
+func (c *Catalog) admit(t *Table, schema *change.Schema, ready func()) {
+	a := &admission{catalog: c, options: &c.options, steps: c.Steps, table: t, schema: schema}
+	c.queue(func(*decision) error {
+		if err := a.chooseLayout(); err != nil {
+			return c.Fail(t, err)
+		}
+		c.queue(func(d *decision) error {
+			a.decision = d
+			if err := a.planDestination(); errors.Is(err, errUnanswered) {
+				return err
+			} else if err != nil {
+				return c.Fail(t, err)
+			}
+			t.Schema, t.Stale = a.schema, false
+			ready()
+			return nil
+		})
+		return nil
+	})
+}
+
+func (a *admission) chooseLayout() (err error) {
+	t, lineage := a.table, a.catalog.Lineage
+	if t.Schema != nil {
+		a.schema = alignedByName(t.Schema, a.schema)
+	}
+	a.plain, err = a.options.Layouts.Fit(t.Name, a.schema, lineage.startingLayout(t, a.schema))
+	switch {
+	case err != nil:
+	case t.Layout == nil && a.options.CheckName != nil:
+		err = a.options.CheckName(t.Name, a.catalog.Tables)
+	case t.Layout != nil && t.Layout.TransformsHash == a.plain.TransformsHash:
+		err = lostBinding(t.Layout, t.Schema, a.schema)
+	}
+	if err != nil {
+		return err
+	}
+	lineage.noteLayout(t.Name, t.Layout, a.plain, a.schema)
+	if t.Layout != nil && slices.ContainsFunc(t.Layout.Retained(), func(f change.Field) bool { return a.plain.Field(f.ID) == nil }) {
+		t.HasRowsMissingAtSource = true // the new copy goes without values that only the old one has
+	}
+	a.steps.dropShadow(t)
+	return nil
+}
+
+func (a *admission) planDestination() error {
+	switch {
+	case a.table.Copy.Adopted():
+		return a.planRefill()
+	case a.table.Copy == nil:
+		return a.planFirstCopy()
+	default:
+		return a.planNextCopy()
+	}
+}
+
+func (a *admission) newID() change.CopyID {
+	return change.CopyID{Instance: a.catalog.instance, Serial: a.steps.nextID()}
+}
+
+// ownLayout is that of a table which the job creates.
+func (a *admission) ownLayout() (*change.Layout, error) {
+	answer, err := a.decision.ask(Question{Kind: ApplyOptions, Name: a.table.Name, Layout: a.plain})
+	return answer.Layout, err
+}
+
+func (a *admission) planFirstCopy() error {
+	t, name := a.table, a.options.Sink.Target(a.table.Name)
+	statement, err := a.options.SaveModes.customSQL(t)
+	if err != nil {
+		return err
+	}
+	v, err := a.judgeTarget(name)
+	var layout *change.Layout
+	if err == nil && !v.adopts() {
+		layout, err = a.ownLayout()
+	}
+	if err != nil {
+		return err
+	}
+
+	t.ConfiguredName, t.StaleBelow = name, 0
+	if v.retired != nil {
+		a.takeNameOf(v.retired)
+	}
+	if v.fit.Mismatch != "" {
+		a.options.Log.Warn("the sink's table can't serve as the copy, so DROP_DATA replaces it", "target", name.String(), "reason", v.fit.Mismatch)
+	}
+	if v.replace {
+		t.Copy = &change.Copy{Unstamped: true, Name: name}
+	}
+	switch {
+	case v.adopts():
+		a.planAdoption(name, v)
+	case t.Copy == nil:
+		t.Copy, t.Layout = &change.Copy{ID: a.newID(), Name: name, Layout: layout}, layout
+		a.steps.plan(t, change.Create, t.Copy, nil)
+	default:
+		a.planReplacement(layout)
+	}
+	a.catalog.Tables.indexCopy(t.Target)
+	if statement != "" {
+		a.steps.plan(t, change.Run, t.Destination(), nil).SQL = statement
+	}
+	return nil
+}
+
+// takeNameOf ends a target that the job no longer updates. If the job made its copy, that is set aside when the new one is whole.
+func (a *admission) takeNameOf(retired *Target) {
+	switch t := a.table; {
+	case retired.Copy.Adopted(): // the user has emptied it
+	case a.options.Changelog:
+		a.steps.plan(retired.Members[0], change.Drop, retired.Copy, nil)
+	default:
+		t.Copy, t.HasRowsMissingAtSource = retired.Copy.WithLayout(nil), true
+	}
+	retired.Copy = nil
+	for _, former := range retired.Members {
+		a.catalog.Forget(former, former.Reason)
+	}
+}
+
+// planNextCopy forgets the layout of an old copy that no longer has it, so that the new one is neither made like it nor takes values from it.
+func (a *admission) planNextCopy() error {
+	t := a.table
+	layout, err := a.ownLayout()
+	var old Answer
+	if err == nil && !a.options.Changelog && t.Copy.Layout != nil && !a.steps.concern(t.Copy) {
+		old, err = a.decision.ask(Question{Kind: Inspect, Name: t.Copy.Name, Layout: t.Copy.Layout})
+	}
+	if err != nil {
+		return err
+	}
+	if old.Existing.Mismatch != "" {
+		a.options.Log.Warn("the old copy is not as the job would make it, so the new one is made afresh", "table", t.Name.String(), "reason", old.Existing.Mismatch)
+		t.Copy = t.Copy.WithLayout(nil)
+	}
+	a.planReplacement(layout)
+	return nil
+}
+
+// planReplacement plans a shadow beside the copy, or starts a changelog's stream anew.
+func (a *admission) planReplacement(layout *change.Layout) {
+	t, fresh := a.table, &change.Copy{ID: a.newID(), Name: a.table.Copy.Name, Layout: layout}
+	var like *change.Copy
+	if a.options.Changelog {
+		like, t.Copy = t.Copy, fresh
+	} else {
+		if old := t.Copy.Layout; old != nil && old.SameTable(layout) && a.options.Sink.CanAlter(old, layout) && !a.options.OptionsChanged(t.Name, t.Copy) {
+			like = t.Copy
+		}
+		fresh.Name.Table, t.Shadow = change.BookkeepingPrefix+"_shadow_"+fresh.ID.String(), fresh
+	}
+	t.Layout = layout
+	a.steps.plan(t, change.Create, fresh, like)
+}
+
+// alignedByName gives a freshly read schema the column IDs of the tracked one, so that fields keep their columns.
+func alignedByName(tracked, read *change.Schema) *change.Schema {
+	aligned, ids := read.Clone(), map[int]int{}
+	aligned.LastColumnID = tracked.LastColumnID
+	for i := range aligned.Columns {
+		c := &aligned.Columns[i]
+		if at := tracked.Find(c.Name); at >= 0 {
+			ids[c.ID] = tracked.Columns[at].ID
+		} else {
+			aligned.LastColumnID++
+			ids[c.ID] = aligned.LastColumnID
+		}
+		c.ID = ids[c.ID]
+	}
+	for _, index := range aligned.Indexes {
+		for i := range index.Parts {
+			index.Parts[i].ColumnID = ids[index.Parts[i].ColumnID]
+		}
+	}
+	return aligned
+}

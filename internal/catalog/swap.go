@@ -1,0 +1,88 @@
+package catalog
+
+import (
+	"slices"
+
+	"github.com/tailrace-cdc/tailrace/internal/change"
+)
+
+// Finish makes a table live once all of its history is in its destination.
+func (c *Catalog) Finish(t *Table) {
+	c.Tables.setState(t, Live, "")
+	hadHistory := t.HasHistory
+	t.HasHistory = t.Layout.History
+	if t.StaleBelow > 0 { // a backfill in place has not written those rows again
+		c.Steps.plan(t, change.DeleteStale, t.Copy, nil).Below = t.StaleBelow
+		t.StaleBelow = 0
+	}
+	old, shadow := t.Copy, t.Shadow
+	if shadow == nil {
+		return
+	}
+	carried, whole := carriedFields(old.Layout, shadow.Layout)
+	if carried {
+		c.Steps.plan(t, change.CarryOver, shadow, old)
+	}
+	t.Copy, t.Shadow = shadow.At(old.Name), nil
+	swap := c.Steps.plan(t, change.Move, t.Copy, shadow)
+
+	displaced := old.WithLayout(nil).At(shadow.Name)
+	if old.Unstamped || whole && !t.HasRowsMissingAtSource && !hadHistory {
+		swap.Discards = true
+		c.Steps.plan(t, change.Drop, displaced, nil)
+		return
+	}
+	aside := displaced.At(keptName(old.Name, shadow.ID))
+	c.Steps.plan(t, change.Move, aside, displaced)
+	t.HasRowsMissingAtSource = false
+	c.options.Log.Warn("the old copy holds data that the source no longer has and the new one can't take over, so it is set aside",
+		"table", t.Name.String(), "kept_as", aside.Name.String())
+}
+
+func keptName(name change.TableName, id change.CopyID) change.TableName {
+	name.Table = change.Suffixed(name.Table, "_kept_"+id.String())
+	return name
+}
+
+// setAside plans to save the rows of the user's table before they are removed.
+func (c *Catalog) setAside(t *Table) {
+	aside := &change.Copy{Unstamped: true, Name: keptName(t.Copy.Name, change.CopyID{Instance: c.instance, Serial: c.Steps.nextID()})}
+	c.Steps.plan(t, change.SetAside, t.Copy, aside)
+	t.HasRowsMissingAtSource, t.HasHistory = false, false
+	c.options.Log.Warn("the copy holds data that the source doesn't, so its rows are set aside before they are removed",
+		"table", t.Name.String(), "kept_as", aside.Name.String())
+}
+
+// undoSwap takes back the steps with which Finish puts a table's shadow in its copy's place, if those come next.
+func (s *Steps) undoSwap(t *Table) bool {
+	swap := slices.IndexFunc(s.pending, func(step Step) bool { return step.Action != change.CarryOver })
+	if swap < 0 || swap+1 == len(s.pending) || t.Copy == nil {
+		return false
+	}
+	move, disposal := s.pending[swap], s.pending[swap+1]
+	if move.Action != change.Move || move.Copy.ID != t.Copy.ID || !move.Other.Name.IsBookkeeping() || disposal.TableID != t.ID {
+		return false
+	}
+	t.Copy, t.Shadow = disposal.Copy.WithLayout(nil).At(move.Copy.Name), move.Other
+	t.HasRowsMissingAtSource = disposal.Action == change.Move
+	s.pending = s.pending[swap+2:]
+	return true
+}
+
+// carriedFields reports whether a CarryOver step has anything to do, and whether it then saves every retained value.
+func carriedFields(old, next *change.Layout) (carried, whole bool) {
+	retained := next.Retained()
+	if len(retained) == 0 || old == nil {
+		return false, len(retained) == 0
+	}
+	matchable := !old.Keyless() && !next.Keyless() && !slices.ContainsFunc(old.Key, func(part change.KeyPart) bool {
+		before, after := old.Field(part.FieldID), next.Field(part.FieldID)
+		return after == nil || after.Role == change.Retained || !before.Type.WidensTo(&after.Type) ||
+			before.Type.Kind != after.Type.Kind || before.Type.Scale != after.Type.Scale
+	})
+	carried = matchable && len(next.CarriedFrom(old)) > 0
+	return carried, !slices.ContainsFunc(retained, func(f change.Field) bool {
+		before := old.Field(f.ID)
+		return before != nil && (!matchable || !before.Type.Equal(&f.Type))
+	})
+}

@@ -1,0 +1,156 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tailrace-cdc/tailrace/internal/backfill"
+	"github.com/tailrace-cdc/tailrace/internal/catalog"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/checkpoint"
+	"github.com/tailrace-cdc/tailrace/internal/crash"
+	"github.com/tailrace-cdc/tailrace/internal/pipeline"
+	"github.com/tailrace-cdc/tailrace/internal/sched"
+)
+
+// A delivery is one turn of the sink's. A worker runs it while the loop gathers the next.
+type delivery struct {
+	writes []change.Write
+	// gathered holds the batches that the writes share memory with, and tables the source of each write.
+	gathered []backfill.Gathered
+	tables   []change.TableName
+	contents backfill.Contents
+	// head and entries are nil unless it commits.
+	head    *checkpoint.Head
+	entries change.Entries
+	// poll asks for the job's requests, and stamps, if set, for those of its copies.
+	poll   bool
+	stamps *stampCheck
+
+	// done is closed once the fields below it are set.
+	done     chan struct{}
+	requests []change.Request
+	err      error
+}
+
+// run is the only place where the checkpoint advances.
+func (d *delivery) run(ctx context.Context, sink *change.Sink) (err error) {
+	if len(d.writes) > 0 {
+		if err := sink.Write(ctx, d.writes); err != nil {
+			return err
+		}
+		crash.At(crash.RowsWritten)
+		if d.contents.LastChunk {
+			crash.At(crash.LastChunkWritten)
+		} else if d.contents.Chunk {
+			crash.At(crash.ChunkWritten)
+		}
+	}
+	if d.entries != nil {
+		if err := sink.Commit(ctx, d.entries); err != nil {
+			return err
+		}
+		if d.contents.Chunk {
+			crash.At(crash.ChunkCommitted)
+		}
+		if len(d.writes) > 0 {
+			crash.At(crash.CheckpointCommitted)
+		}
+	}
+	if d.poll {
+		d.requests, err = sink.Requests(ctx)
+	}
+	if d.stamps != nil && err == nil {
+		d.stamps.found, err = sink.Stamps(ctx, d.stamps.databases)
+	}
+	return err
+}
+
+// A courier takes deliveries to the sink, one at a time, and lends the sink out between them.
+type courier struct {
+	ctx      context.Context
+	pipeline *pipeline.Pipeline
+	history  *History
+	stream   change.Stream
+	workers  *sched.Workers
+	catalog  *catalog.Catalog
+
+	inFlight *delivery
+	// failure is the error of a delivery. Nothing is delivered after it.
+	failure error
+	// requests are the job's, as of the last poll.
+	requests []change.Request
+}
+
+// send starts a delivery. The sink must be free.
+func (c *courier) send(d *delivery) {
+	p := c.pipeline
+	c.inFlight, d.done = d, make(chan struct{})
+	c.workers.Go(func() {
+		began := p.Runtime.Now()
+		if d.err = p.UseSink(c.ctx, func(ctx context.Context) error { return d.run(ctx, p.Sink) }); d.err == nil {
+			var heartbeat *checkpoint.Heartbeat
+			if d.head != nil {
+				heartbeat = &d.head.Heartbeat
+			}
+			p.Monitor.Delivered(d.writes, d.tables, heartbeat, p.Runtime.Now().Sub(began))
+		}
+		close(d.done)
+	})
+}
+
+func (c *courier) busy() bool { return c.inFlight != nil }
+
+// collect takes in a delivery that has ended, without waiting for one that hasn't.
+func (c *courier) collect() error {
+	d := c.inFlight
+	if d == nil {
+		return c.failure
+	}
+	select {
+	case <-d.done:
+	default:
+		return nil
+	}
+	c.inFlight, c.failure = nil, d.err
+	for _, g := range d.gathered {
+		g.Recycle()
+	}
+	if d.err != nil {
+		return d.err
+	}
+	if d.poll {
+		c.requests = d.requests
+	}
+	if d.head != nil {
+		c.history.Progressed = c.history.Progressed || len(d.writes) > 0
+		c.stream.Acknowledge(d.head.Position)
+	}
+	if d.stamps != nil {
+		c.failure = d.stamps.judge(c.catalog, c.pipeline.Sink)
+	}
+	return c.failure
+}
+
+// await returns once the sink is free.
+func (c *courier) await() error {
+	if c.inFlight != nil {
+		c.pipeline.Runtime.Wait(context.Background(), sched.Forever, c.inFlight.done)
+	}
+	return c.collect()
+}
+
+// use waits for the sink to be free, and lends it out.
+func (c *courier) use(use func(context.Context) error) error {
+	if err := c.await(); err != nil {
+		return err
+	}
+	return c.pipeline.UseSink(c.ctx, use)
+}
+
+// dismiss removes requests whose effect has been committed.
+func (c *courier) dismiss(served []change.Request) error {
+	err := c.use(func(ctx context.Context) error { return c.pipeline.Sink.Dismiss(ctx, served) })
+	c.requests = slices.DeleteFunc(c.requests, func(r change.Request) bool { return hasID(served, r.ID) })
+	return err
+}

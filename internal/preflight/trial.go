@@ -1,0 +1,89 @@
+package preflight
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+
+	"github.com/tailrace-cdc/tailrace/internal/catalog"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/checkpoint"
+	"github.com/tailrace-cdc/tailrace/internal/pipeline"
+	"github.com/tailrace-cdc/tailrace/internal/transform"
+)
+
+// maxLocked bounds the waits for locked tables. One that is left out here is checked when it is admitted.
+const maxLocked = 3
+
+// Admissions admits the tables that are new to a checkpoint into a catalog that is then thrown away. It needs both ends.
+func (r *Review) Admissions(ctx context.Context, entries change.Entries, inspector *pipeline.Inspector) error {
+	p := r.pipeline
+	saved, err := p.DecodeCheckpoint(entries) // afresh, as the trial changes it
+	if err != nil {
+		return err
+	}
+	r.trial = r.newTrial(saved)
+	locked := 0
+	for _, name := range r.Tables {
+		if locked == maxLocked || r.trial.Tables.Present(name) != nil || saved.Discovered && !p.AdmitsAtStart() {
+			continue
+		}
+		t := r.trial.List(name, saved.Discovered)
+		switch err := r.admit(ctx, t, inspector); {
+		case errors.Is(err, change.ErrLocked):
+			locked++
+			r.Add(false, "table %s is locked at the source, so it is not checked now, and its copy waits for the lock", name)
+		case change.IsTransient(err) || errors.Is(err, context.Canceled):
+			return err
+		case errors.Is(err, change.ErrNoTable):
+		case errors.Is(err, transform.ErrInherited) && saved.Position != nil: // the log may yet show how it came by its columns
+			r.Add(false, "%v", err)
+		case err != nil:
+			r.Add(!p.Job.Source.ParkOnError, "%v", err)
+		case t.Copy.Adopted() && p.HasTableOptions(name):
+			r.ofText(false, "sink.tables doesn't apply to %s, as its table already exists; set sink.schema_save_mode = RECREATE_SCHEMA to replace that", name)
+		case t.Layout.DeclaredKey != nil && !t.KeyIsUnique():
+			r.Add(false, "no unique index of %s backs its declared key; rows that ever share a key will merge in the copy", name)
+		}
+	}
+	return nil
+}
+
+func (r *Review) newTrial(saved *checkpoint.Checkpoint) *catalog.Catalog {
+	options := r.pipeline.CatalogOptions()
+	options.Log, options.Park, options.CheckName = slog.New(slog.DiscardHandler), false, nil
+	if saved.Position != nil { // the job's own tables are overlooked
+		options.SaveModes.MustExist = false
+	}
+	// A table that is gone today may have been renamed in log that is yet to be read.
+	present := slices.DeleteFunc(saved.Tables, func(t *catalog.Table) bool {
+		_, exists := slices.BinarySearchFunc(r.Tables, t.Name, change.TableName.Compare)
+		return !exists
+	})
+	saved.Ledger.Steps = nil
+	return catalog.New(options, change.NewSequence(0), saved.Ledger, present)
+}
+
+func (r *Review) admit(ctx context.Context, t *catalog.Table, inspector *pipeline.Inspector) error {
+	schema, err := r.pipeline.Source.Tables.Describe(ctx, t.Name)
+	if errors.Is(err, change.ErrNoTable) {
+		return err
+	} else if err != nil {
+		return r.trial.Fail(t, err)
+	}
+	r.trial.Admit(t, schema, 0)
+	for {
+		q, err := r.trial.Decide()
+		if q == nil {
+			for range r.trial.Steps.Pending() {
+				r.trial.Steps.Done()
+			}
+			return err
+		}
+		inspector.Answer(ctx, q)
+		if q.Answer.Existing.Stamp.Instance == r.trial.Ledger().Instance { // the log may yet move or drop the job's own table
+			q.Answer.Existing = change.ExistingTable{}
+		}
+	}
+}
