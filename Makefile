@@ -16,8 +16,10 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 ONLY ?= .
 ROWS ?= 2000000
 RUNS ?= 3
+CRASHES ?= 100000
+FIRST ?= 0
 
-.PHONY: build dist demo servers test test-upgrade interop test-ship test-long test-matrix chaos bench bench-build lint fuzz clean
+.PHONY: build dist demo servers test test-upgrade interop test-ship test-long test-matrix sim sim-mutants chaos bench bench-build lint fuzz clean
 
 # The static binary.
 build:
@@ -73,6 +75,14 @@ test-matrix: servers
 	@failed=; for source in $(SOURCES); do \
 		TAILRACE_SOURCE=$$source go test -count=1 -timeout 2h -tags matrix ./test/e2e -run 'TestMatrix/$(CASES)' -v || failed="$$failed $$source"; \
 	done; [ -z "$$failed" ] || { echo "failed on:$$failed"; exit 1; }
+
+# The simulation, until CRASHES crashes, from the seed FIRST on. SEED runs one scenario, and prints its trace.
+sim:
+	go test -count=1 -timeout 0 ./test/sim -run TestSimulation -v -crashes $(CRASHES) -first $(FIRST) $(if $(SEED),-seed $(SEED))
+
+# The simulation without one safeguard at a time. It must fail each time.
+sim-mutants:
+	go test -count=1 -timeout 0 -tags crashpoints ./test/sim -run TestMutants -v -crashes $(CRASHES)
 
 # The campaign of docs/guarantees.md, until KILLS kills or for TIME. SEED repeats one.
 chaos: servers

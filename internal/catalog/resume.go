@@ -65,20 +65,19 @@ func (t *Table) cutByExcludedKey() bool {
 // with recovered stops it once the catalog has been checkpointed.
 func (c *Catalog) StepFailed(cause error) (recovered bool, err error) {
 	step := c.Steps.pending[0]
-	tables := c.Tables.All()
-	at := slices.IndexFunc(tables, func(t *Table) bool { return t.ID == step.TableID })
+	t := c.Tables.OfStep(&step)
 	leavesTable := step.Action == change.Drop && c.options.Park && !step.Copy.Name.IsBookkeeping()
 	if leavesTable {
 		c.options.Log.Error("the copy of a table that is gone stays in the sink, for you to drop", "copy", step.Copy.Name.String(), "reason", cause.Error())
 		c.Steps.Done()
 		return true, nil
-	} else if at < 0 {
+	} else if t == nil {
 		return false, cause
 	}
-	t := tables[at]
+
 	isSubject := func(held *change.Copy) bool { return held != nil && held.ID == step.Copy.ID }
 	switch {
-	case step.Action == change.Alter || step.Action == change.Truncate && !step.Copy.Adopted():
+	case step.Action == change.Alter || step.Action == change.RaiseFloor || step.Action == change.Truncate && !step.Copy.Adopted():
 		if isSubject(t.Copy) {
 			t.Copy = t.Copy.WithLayout(nil)
 		}

@@ -36,6 +36,11 @@ func (s *Steps) SetOrigin(origin *change.Origin) {
 	}
 }
 
+// RaiseFloor plans to close a table's destination to a dead writer, whose versions lie between committed and the sequence.
+func (s *Steps) RaiseFloor(t *Table, committed uint64) {
+	s.plan(t, change.RaiseFloor, t.Destination(), t.Destination()).Below = committed
+}
+
 func (s *Steps) nextID() uint64 {
 	s.lastID++
 	return s.lastID

@@ -55,6 +55,16 @@ func (ts *Tables) Present(name change.TableName) *Table {
 	return nil
 }
 
+// OfStep returns the table for which a step was planned, or nil if it is no longer an entry. It searches them all.
+func (ts *Tables) OfStep(step *Step) *Table {
+	for _, t := range ts.byName {
+		if t.ID == step.TableID {
+			return t
+		}
+	}
+	return nil
+}
+
 // Len is the number of entries.
 func (ts *Tables) Len() int { return len(ts.byName) }
 

@@ -27,6 +27,8 @@ type Capabilities struct {
 	Changelog bool
 	// Atomic means that a crash can't make a changelog repeat an event.
 	Atomic bool
+	// LateWrites means that rows may land after their writer has died, unless they are below their table's floor.
+	LateWrites bool
 	// BulkBytes, unless 0, is the size from which writes cost less if several share a Commit.
 	BulkBytes int
 	// Reader is set if copies can be read back.

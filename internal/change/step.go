@@ -10,6 +10,9 @@ const (
 	Create Action = "create"
 	// Alter turns Other's layout into Copy's. Fields correspond by ID.
 	Alter Action = "alter"
+	// RaiseFloor alters nothing, and has Copy refuse rows below the step's Floor from then on.
+	// Any row that it then holds above the step's Below is a dead writer's.
+	RaiseFloor Action = "raise the floor of"
 	// Truncate empties Copy.
 	Truncate Action = "truncate"
 	// CarryOver gives Copy's rows the retained fields of Other's rows with the same key.

@@ -150,7 +150,7 @@ func format1(t testing.TB) change.Entries {
 
 func TestTheWordsAreThoseOfFormat1(t *testing.T) {
 	const want = `map[absent:absent backfilling:backfilling live:live parked:parked pending:pending] ` +
-		`[alter carry create drop place run custom_sql for set aside sweep truncate] ` +
+		`[alter carry create drop place raise floor run custom_sql for set aside sweep truncate] ` +
 		`[binary bit date datetime decimal double enum float geometry int json set text time timestamp vector year] map[key:key option:option]`
 	if got := fmt.Sprint(stateWords, slices.Sorted(maps.Values(actionWords)), slices.Sorted(maps.Values(kindWords)), textReasonWords); got != want {
 		t.Errorf("the words are now %s", got)

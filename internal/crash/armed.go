@@ -39,3 +39,10 @@ var without = Safeguard(os.Getenv("TAILRACE_WITHOUT"))
 
 // Disabled reports whether TAILRACE_WITHOUT names the safeguard.
 func Disabled(s Safeguard) bool { return s == without }
+
+// Disable removes a safeguard until restore is called. No pipeline may be running at either time.
+func Disable(s Safeguard) (restore func()) {
+	before := without
+	without = s
+	return func() { without = before }
+}

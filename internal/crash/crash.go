@@ -42,7 +42,8 @@ const (
 	CommitBeforeDDL Safeguard = "commit-before-ddl" // steps are committed before they are applied
 	TruncateFloor   Safeguard = "truncate-floor"    // TRUNCATE raises the floor above every earlier row
 	FailoverJump    Safeguard = "failover-jump"     // the sequence jumps when the source server changes
+	FailoverFloor   Safeguard = "failover-floor"    // and the floors then rise, which turns a dead writer's rows away
 )
 
 // Safeguards lists every safeguard.
-var Safeguards = []Safeguard{Fence, WindowKeys, HighWatermark, WindowOverflow, SeenChanges, CommitBeforeDDL, TruncateFloor, FailoverJump}
+var Safeguards = []Safeguard{Fence, WindowKeys, HighWatermark, WindowOverflow, SeenChanges, CommitBeforeDDL, TruncateFloor, FailoverJump, FailoverFloor}

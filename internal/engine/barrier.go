@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tailrace-cdc/tailrace/internal/catalog"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/crash"
 )
@@ -69,17 +70,18 @@ func (c *committer) lastBarrier() error {
 }
 
 // applySteps commits after each step, so that a crash leaves only one in doubt.
-// Creations don't disturb each other, so a run of them shares a commit.
+// Creations don't disturb each other, nor do raised floors, so a run of either shares a commit.
 func (c *committer) applySteps() error {
-	const creationsPerCommit = 64 // a changelog's wait in one transaction
+	const stepsPerCommit = 64 // a changelog's wait in one transaction
 	for steps := c.catalog.Steps; len(steps.Pending()) > 0; {
 		step := steps.Pending()[0]
-		err := c.applyStep(&step.Step)
+		err := c.applyStep(&step)
 		switch {
 		case err == nil:
 			crash.At(crash.StepApplied)
 			steps.Done()
-			if left := steps.Pending(); step.Action == change.Create && len(left)%creationsPerCommit > 0 && left[0].Action == change.Create {
+			independent := step.Action == change.Create || step.Action == change.RaiseFloor
+			if left := steps.Pending(); independent && len(left)%stepsPerCommit > 0 && left[0].Action == step.Action {
 				continue
 			}
 		case change.IsTransient(err) || errors.Is(err, change.ErrDeposed) || errors.Is(err, change.ErrNoReader) || c.ctx.Err() != nil:
@@ -97,16 +99,27 @@ func (c *committer) applySteps() error {
 	return nil
 }
 
-func (c *committer) applyStep(step *change.Step) error {
+func (c *committer) applyStep(step *catalog.Step) error {
 	p := c.pipeline
-	if err := c.inspector.CheckSwap(c.ctx, step); err != nil {
+	if err := c.inspector.CheckSwap(c.ctx, &step.Step); err != nil {
 		return err
 	}
-	if step.Action == change.Create || step.Action == change.Truncate || step.Action == change.Drop {
-		return p.UseSink(c.ctx, func(ctx context.Context) error { return p.Sink.Apply(ctx, step) })
+	apply := func(ctx context.Context) error { return p.Sink.Apply(ctx, &step.Step) }
+	switch step.Action {
+	case change.Create, change.Truncate, change.Drop:
+		return p.UseSink(c.ctx, apply)
+	case change.RaiseFloor:
+		if err := p.UseSink(c.ctx, apply); err != nil {
+			return err
+		}
+		highest, err := c.highestVersion(&step.Copy)
+		if err == nil && highest > step.Below {
+			c.catalog.Readmit(c.catalog.Tables.OfStep(step), aheadOfNewServer)
+		}
+		return err
+	default: // these take as long as the table is large
+		p.Monitor.SetAltering(true)
+		defer p.Monitor.SetAltering(false)
+		return apply(c.ctx)
 	}
-	// The others take as long as the table is large.
-	p.Monitor.SetAltering(true)
-	defer p.Monitor.SetAltering(false)
-	return p.Sink.Apply(c.ctx, step)
 }

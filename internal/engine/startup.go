@@ -330,6 +330,8 @@ func (s *startup) actOnRefusal() error {
 // failoverJump leaves room above rows that a dead writer may yet land.
 const failoverJump = 1 << 40
 
+const aheadOfNewServer = "the source has failed over, and the new server may lack the latest changes in its copy"
+
 // changeServers lifts the sequence above all that the sink holds, and has those
 // tables copied again whose rows the new server may not have.
 func (s *startup) changeServers() error {
@@ -346,14 +348,24 @@ func (s *startup) changeServers() error {
 			}
 		}
 		highest = max(highest, version)
-		if s.gap != "" && t.State != catalog.Absent {
+		_, listed := slices.BinarySearchFunc(s.tables, t.Name, change.TableName.Compare)
+		switch {
+		case s.gap != "" && t.State != catalog.Absent:
 			l.catalog.Distrust(t, s.gap)
-		} else if version > committed {
-			l.catalog.Readmit(t, "the source has failed over, and the new server may lack the latest changes in its copy")
+		case version > committed:
+			l.catalog.Readmit(t, aheadOfNewServer)
+		case t.Followed() && !listed: // the table of a CREATE ... SELECT is committed ahead of its transaction's end
+			l.catalog.Readmit(t, "the source has failed over, and the new server may never have had it")
 		}
 	}
 	if !crash.Disabled(crash.FailoverJump) {
 		l.sequence.RaiseAbove(highest + failoverJump - 1)
+	}
+	// A row that landed later might be one that the new server lacks, and without a key it would be doubled.
+	for _, t := range l.catalog.Tables.All() {
+		if t.Followed() && p.Sink.LateWrites && !crash.Disabled(crash.FailoverFloor) {
+			l.catalog.Steps.RaiseFloor(t, committed)
+		}
 	}
 	return nil
 }

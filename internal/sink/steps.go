@@ -88,7 +88,7 @@ func Apply(ctx context.Context, tables Tables, user UserTables, step *change.Ste
 	if err != nil {
 		return err
 	}
-	ours := exists && stamp.CopyID == step.Copy.ID
+	ours, alters := exists && stamp.CopyID == step.Copy.ID, step.Action == change.Alter || step.Action == change.RaiseFloor
 	switch {
 	case step.Action == change.Create && ours, step.Action == change.Move && ours:
 		return nil
@@ -102,9 +102,9 @@ func Apply(ctx context.Context, tables Tables, user UserTables, step *change.Ste
 		return nil
 	case !ours:
 		return &change.LostCopyError{Name: name}
-	case step.Action == change.Alter && stamp.Step == step.ID:
+	case alters && stamp.Step == step.ID:
 		return tables.Alter(ctx, step, stamp.Done)
-	case step.Action == change.Alter:
+	case alters:
 		return tables.Alter(ctx, step, 0)
 	case step.Action == change.Truncate:
 		return tables.Truncate(ctx, step)

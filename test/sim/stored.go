@@ -1,0 +1,134 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/sink"
+)
+
+// A record is one written row. It is never changed.
+type record struct {
+	op      change.Op
+	version uint64
+	values  row
+}
+
+func recordsOf(w change.Write) []record {
+	records := make([]record, w.Batch.Len())
+	for i := range records {
+		records[i] = record{w.Batch.Ops[i], w.Batch.Versions[i], rowAt(w.Batch, len(w.Copy.Layout.Fields), i)}
+	}
+	return records
+}
+
+func rowAt(b *change.Batch, width, at int) row {
+	values := make(row, width)
+	for i := range values {
+		values[i] = change.Signed(b.Columns[i].Value(at))
+	}
+	return values
+}
+
+// A storedTable is a table in a model sink. It keeps every record, so that it can be read as of any version.
+type storedTable struct {
+	stamp   sink.Stamp
+	layout  *change.Layout
+	records []record
+	// floor is the lowest version that it takes.
+	floor uint64
+}
+
+// rows replays the records up to a version: in their order, or as versions rank them. A delete that finds no equal row is an error.
+func (t *storedTable) rows(byVersion bool, upTo uint64) (rows []row, err error) {
+	records := t.records
+	if byVersion {
+		records = slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.version > upTo })
+		slices.SortStableFunc(records, func(a, b record) int { return cmp.Compare(a.version, b.version) })
+	}
+	if !t.layout.Keyless() {
+		key, latest := t.layout.KeyPositions()[0], map[int64]row{}
+		for _, r := range records {
+			if latest[r.values[key]] = r.values; r.op == change.Delete {
+				delete(latest, r.values[key])
+			}
+		}
+		return slices.SortedFunc(maps.Values(latest), slices.Compare), nil
+	}
+	for i, r := range records {
+		switch {
+		case byVersion && i > 0 && r.op != change.Read && r.version == records[i-1].version && r.op == records[i-1].op: // a replay
+		case r.op != change.Delete:
+			rows = append(rows, r.values)
+		default:
+			at := slices.IndexFunc(rows, func(other row) bool { return slices.Equal(other, r.values) })
+			if at < 0 {
+				return nil, sink.MissingRow()
+			}
+			rows = slices.Delete(rows, at, at+1)
+		}
+	}
+	slices.SortFunc(rows, slices.Compare)
+	return rows, nil
+}
+
+func (t *storedTable) highestVersion() (highest uint64) {
+	for _, r := range t.records {
+		highest = max(highest, r.version)
+	}
+	return highest
+}
+
+// reshape gives the table another layout. Fields correspond by ID, and a new one gets its initial value.
+func (t *storedTable) reshape(layout *change.Layout) {
+	records := slices.Clone(t.records)
+	for i, r := range records {
+		records[i].values = reshaped(r.values, t.layout, layout)
+	}
+	t.layout, t.records = layout, records
+}
+
+func reshaped(values row, from, to *change.Layout) row {
+	next := make(row, len(to.Fields))
+	for i, f := range to.Fields {
+		if at := from.Position(f.ID); at >= 0 {
+			next[i] = values[at]
+		} else if f.Initial != nil {
+			next[i], _ = strconv.ParseInt(string(f.Initial.Text), 10, 64) // NULL is 0
+		}
+	}
+	return next
+}
+
+func columnsOf(layout *change.Layout) []string {
+	names := make([]string, len(layout.Fields))
+	for i, f := range layout.Fields {
+		names[i] = f.Name
+	}
+	return names
+}
+
+// insert adds records by the names of their columns, as a server does, whichever table has the name by now.
+func (t *storedTable) insert(columns []string, records []record) error {
+	for _, name := range columns {
+		if t.layout.Find(name) < 0 {
+			return fmt.Errorf("it has no column %s", name)
+		}
+	}
+	if slices.ContainsFunc(records, func(r record) bool { return r.version < t.floor }) {
+		return fmt.Errorf("a version is below the floor %d", t.floor)
+	}
+	t.records = slices.Clip(t.records)
+	for _, r := range records {
+		values := make(row, len(t.layout.Fields))
+		for i, name := range columns {
+			values[t.layout.Find(name)] = r.values[i]
+		}
+		t.records = append(t.records, record{r.op, r.version, values})
+	}
+	return nil
+}
