@@ -55,6 +55,7 @@ linters:
             - github.com/tailrace-cdc/tailrace/internal/change
             - github.com/tailrace-cdc/tailrace/internal/crash
             - github.com/tailrace-cdc/tailrace/internal/job
+            - github.com/tailrace-cdc/tailrace/internal/kafkaoptions
         source:
           list-mode: lax
           files: ["**/internal/source/**", "!$test"]
@@ -67,16 +68,29 @@ linters:
             - github.com/tailrace-cdc/tailrace/internal/mysqlerror
             - github.com/tailrace-cdc/tailrace/internal/source
             - github.com/tailrace-cdc/tailrace/internal/spill
+        catalog:
+          list-mode: lax
+          files: ["**/internal/catalog/**", "**/internal/checkpoint/**", "!$test"]
+          deny:
+            - pkg: github.com/tailrace-cdc/tailrace/
+              desc: the catalog and its stored form do no I/O of their own
+          allow:
+            - github.com/tailrace-cdc/tailrace/internal/catalog
+            - github.com/tailrace-cdc/tailrace/internal/change
+            - github.com/tailrace-cdc/tailrace/internal/crash
         backfill:
           list-mode: lax
           files: ["**/internal/backfill/**", "!$test"]
           deny:
             - pkg: github.com/tailrace-cdc/tailrace/
-              desc: backfill is state alone, and does no I/O
+              desc: reads know neither the loop nor the sink
           allow:
-            - github.com/tailrace-cdc/tailrace/internal/backfill
+            - github.com/tailrace-cdc/tailrace/internal/catalog
             - github.com/tailrace-cdc/tailrace/internal/change
             - github.com/tailrace-cdc/tailrace/internal/crash
+            - github.com/tailrace-cdc/tailrace/internal/sched
+            - github.com/tailrace-cdc/tailrace/internal/spill
+            - github.com/tailrace-cdc/tailrace/internal/transform
         transform:
           list-mode: lax
           files: ["**/internal/transform/**", "!$test"]
@@ -96,34 +110,54 @@ linters:
           allow:
             - github.com/tailrace-cdc/tailrace/internal/change
             - github.com/tailrace-cdc/tailrace/internal/crash
+            - github.com/tailrace-cdc/tailrace/internal/kafkaoptions
             - github.com/tailrace-cdc/tailrace/internal/mysqlerror
             - github.com/tailrace-cdc/tailrace/internal/sink
+        pipeline:
+          list-mode: lax
+          files: ["**/internal/pipeline/**", "**/internal/preflight/**", "**/internal/admin/**", "!$test"]
+          deny:
+            - pkg: github.com/tailrace-cdc/tailrace/
+              desc: commands need no engine, and know no source or sink by name
+          allow:
+            - github.com/tailrace-cdc/tailrace/internal/catalog
+            - github.com/tailrace-cdc/tailrace/internal/change
+            - github.com/tailrace-cdc/tailrace/internal/checkpoint
+            - github.com/tailrace-cdc/tailrace/internal/job$
+            - github.com/tailrace-cdc/tailrace/internal/pipeline
+            - github.com/tailrace-cdc/tailrace/internal/preflight
+            - github.com/tailrace-cdc/tailrace/internal/sched
+            - github.com/tailrace-cdc/tailrace/internal/status
+            - github.com/tailrace-cdc/tailrace/internal/transform
         engine:
           list-mode: lax
-          files: ["**/internal/engine/**", "!$test"]
+          files: ["**/internal/engine/**", "**/internal/supervisor/**", "!$test"]
           deny:
             - pkg: github.com/tailrace-cdc/tailrace/
               desc: the engine knows no source or sink by name
           allow:
             - github.com/tailrace-cdc/tailrace/internal/backfill
+            - github.com/tailrace-cdc/tailrace/internal/catalog
             - github.com/tailrace-cdc/tailrace/internal/change
+            - github.com/tailrace-cdc/tailrace/internal/checkpoint
             - github.com/tailrace-cdc/tailrace/internal/crash
             - github.com/tailrace-cdc/tailrace/internal/engine
-            - github.com/tailrace-cdc/tailrace/internal/job
-            - github.com/tailrace-cdc/tailrace/internal/sink$
-            - github.com/tailrace-cdc/tailrace/internal/source$
-            - github.com/tailrace-cdc/tailrace/internal/spill
-            - github.com/tailrace-cdc/tailrace/internal/transform
+            - github.com/tailrace-cdc/tailrace/internal/job$
+            - github.com/tailrace-cdc/tailrace/internal/pipeline
+            - github.com/tailrace-cdc/tailrace/internal/preflight
+            - github.com/tailrace-cdc/tailrace/internal/sched
+            - github.com/tailrace-cdc/tailrace/internal/status
         views:
           list-mode: lax
-          files: ["**/internal/console/**", "**/internal/web/**", "!$test"]
+          files: ["**/internal/console/**", "**/internal/web/**", "**/internal/status/**", "!$test"]
           deny:
             - pkg: github.com/tailrace-cdc/tailrace/
-              desc: a view of a job knows only what the engine reports
+              desc: a view of a job knows only its status
           allow:
-            - github.com/tailrace-cdc/tailrace/internal/backfill
+            - github.com/tailrace-cdc/tailrace/internal/catalog
             - github.com/tailrace-cdc/tailrace/internal/change
-            - github.com/tailrace-cdc/tailrace/internal/engine
+            - github.com/tailrace-cdc/tailrace/internal/checkpoint
+            - github.com/tailrace-cdc/tailrace/internal/status
         verify:
           list-mode: lax
           files: ["**/internal/verify/**", "!$test"]
@@ -131,10 +165,12 @@ linters:
             - pkg: github.com/tailrace-cdc/tailrace/
               desc: like the engine, the comparison knows no source or sink by name
           allow:
+            - github.com/tailrace-cdc/tailrace/internal/admin
             - github.com/tailrace-cdc/tailrace/internal/backfill
+            - github.com/tailrace-cdc/tailrace/internal/catalog
             - github.com/tailrace-cdc/tailrace/internal/change
-            - github.com/tailrace-cdc/tailrace/internal/engine
-            - github.com/tailrace-cdc/tailrace/internal/job
+            - github.com/tailrace-cdc/tailrace/internal/checkpoint
+            - github.com/tailrace-cdc/tailrace/internal/pipeline
             - github.com/tailrace-cdc/tailrace/internal/spill
             - github.com/tailrace-cdc/tailrace/internal/transform
         product:

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 // A StartMode says where a job with no checkpoint begins.
@@ -146,7 +148,7 @@ var (
 
 func parseBinlogFile(text string) (string, error) {
 	if !binlogFile.MatchString(text) {
-		return "", fmt.Errorf("%s is not a binlog file; write it as SHOW BINARY LOGS does, as in binlog.000042", shown(text))
+		return "", fmt.Errorf("%s is not a binlog file; write it as SHOW BINARY LOGS does, as in binlog.000042", tree.Shown(text))
 	}
 	return text, nil
 }
@@ -155,7 +157,7 @@ func parseOffset(text string) (uint64, error) {
 	const firstEvent = 4
 	n, err := strconv.ParseUint(text, 10, 63)
 	if err != nil {
-		return 0, fmt.Errorf("%s is not a binlog position; write a whole number, in digits only", shown(text))
+		return 0, fmt.Errorf("%s is not a binlog position; write a whole number, in digits only", tree.Shown(text))
 	}
 	return max(n, firstEvent), nil
 }
@@ -164,7 +166,7 @@ func parseGTIDs(text string) (string, error) {
 	set := strings.Join(strings.Fields(text), "")
 	for entry := range strings.SplitSeq(set, ",") {
 		if !gtidEntry.MatchString(entry) {
-			return "", fmt.Errorf("%s is not a GTID set; write it as SELECT @@gtid_executed does", shown(text))
+			return "", fmt.Errorf("%s is not a GTID set; write it as SELECT @@gtid_executed does", tree.Shown(text))
 		}
 	}
 	return set, nil
@@ -174,13 +176,13 @@ func parseInstant(text string) (time.Time, error) {
 	const leastMillis, mostMillis = 1e11, 1e14
 	if millis, err := strconv.ParseInt(text, 10, 64); err == nil {
 		if millis != 0 && (millis < leastMillis || millis >= mostMillis) {
-			return time.Time{}, fmt.Errorf("%s doesn't look like milliseconds since 1970; write 13 digits", shown(text))
+			return time.Time{}, fmt.Errorf("%s doesn't look like milliseconds since 1970; write 13 digits", tree.Shown(text))
 		}
 		return time.UnixMilli(millis).UTC(), nil
 	}
 	t, err := time.Parse(time.RFC3339, strings.Replace(text, " ", "T", 1))
 	if err != nil {
-		return t, fmt.Errorf("%s is not a time with a zone; write milliseconds since 1970, or 2026-01-31T08:00:00Z", shown(text))
+		return t, fmt.Errorf("%s is not a time with a zone; write milliseconds since 1970, or 2026-01-31T08:00:00Z", tree.Shown(text))
 	}
 	return t.UTC(), nil
 }
@@ -194,7 +196,7 @@ func (d *draft) checkBounds() {
 		return
 	}
 	if start.Mode == StartSnapshot && stop.Mode != StopNever {
-		d.errs.addf(d.at(keyStopMode), "'startup.mode = snapshot' can't be combined with 'stop.mode = %s'; "+
+		d.errs.Addf(d.at(keyStopMode), "'startup.mode = snapshot' can't be combined with 'stop.mode = %s'; "+
 			"remove one, or use 'startup.mode = initial' for a consistent copy", stop.Mode)
 		return
 	}
@@ -220,10 +222,10 @@ func (d *draft) checkBounds() {
 		stop.Time = time.Time{}
 	}
 	if !stop.Time.IsZero() && stop.Time.Before(start.Time) {
-		d.errs.addf(d.at(keyStopTime), "'stop.timestamp' is before 'startup.timestamp'; correct one")
+		d.errs.Addf(d.at(keyStopTime), "'stop.timestamp' is before 'startup.timestamp'; correct one")
 	}
 	if stop.File != "" && len(stop.File) == len(start.File) && (stop.File < start.File || stop.File == start.File && stop.Offset < start.Offset) {
-		d.errs.addf(d.at(keyStopFile), "'stop.specific-offset' is before 'startup.specific-offset'; correct one")
+		d.errs.Addf(d.at(keyStopFile), "'stop.specific-offset' is before 'startup.specific-offset'; correct one")
 	}
 }
 
@@ -238,7 +240,7 @@ func (d *draft) applyJobMode() {
 			d.warnf("job.mode is BATCH by default, so the job ends once it has caught up; set job.mode = STREAMING in env to keep following")
 		}
 	case d.given[keyJobMode] != nil:
-		d.errs.addf(d.at(keyJobMode), "'job.mode = BATCH' can't be combined with 'stop.mode = never'; remove one")
+		d.errs.Addf(d.at(keyJobMode), "'job.mode = BATCH' can't be combined with 'stop.mode = never'; remove one")
 	}
 }
 
@@ -248,11 +250,11 @@ func (d *draft) onlyWith(chosen bool, modeKey, mode string, keys ...string) bool
 		switch v := d.given[key]; {
 		case chosen || v == nil:
 		case d.job.Source.Start.Mode == StartSnapshot && strings.HasPrefix(key, "source."):
-			d.errs.addf(v.at, "'startup.mode = snapshot' can't be combined with '%s'; remove one", shortKey(key))
-		case v.seatunnel:
-			d.warnf("%s: '%s' is ignored without '%s = %s'", v.at, shortKey(key), shortKey(modeKey), mode)
+			d.errs.Addf(v.At, "'startup.mode = snapshot' can't be combined with '%s'; remove one", shortKey(key))
+		case v.Literal:
+			d.warnf("%s: '%s' is ignored without '%s = %s'", v.At, shortKey(key), shortKey(modeKey), mode)
 		default:
-			d.errs.addf(v.at, "'%s' requires '%s = %s'.", shortKey(key), shortKey(modeKey), mode)
+			d.errs.Addf(v.At, "'%s' requires '%s = %s'.", shortKey(key), shortKey(modeKey), mode)
 		}
 	}
 	return chosen
@@ -261,7 +263,7 @@ func (d *draft) onlyWith(chosen bool, modeKey, mode string, keys ...string) bool
 func (d *draft) needs(modeKey, mode string, keys ...string) {
 	for _, key := range keys {
 		if d.given[key] == nil {
-			d.errs.addf(d.at(modeKey), "'%s = %s' requires '%s'.", shortKey(modeKey), mode, shortKey(key))
+			d.errs.Addf(d.at(modeKey), "'%s = %s' requires '%s'.", shortKey(modeKey), mode, shortKey(key))
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 // IsChangelog reports whether the sink appends events, and holds no tables.
@@ -174,14 +175,14 @@ func (d *draft) checkKafka() {
 	if d.given[keyPartition] == nil {
 		kafka.Partition = -1
 	} else if d.given[keyKeyFields] != nil {
-		d.errs.addf(d.at(keyPartition), "%s and %s are both given; keep one", keyPartition, keyKeyFields)
+		d.errs.Addf(d.at(keyPartition), "%s and %s are both given; keep one", keyPartition, keyKeyFields)
 	}
 	switch kafka.Mechanism = cmp.Or(kafka.Mechanism, d.sink.url.mechanism); {
 	case d.failed[keyMechanism]:
 	case kafka.Mechanism == "" && (login.User != "" || login.Password.Reveal() != ""):
-		d.errs.addf(d.at(keySinkURL), "the login to Kafka has no mechanism; end %s with ?sasl=, or set %s, to %s", keySinkURL, keyMechanism, oneOf(mechanisms))
+		d.errs.Addf(d.at(keySinkURL), "the login to Kafka has no mechanism; end %s with ?sasl=, or set %s, to %s", keySinkURL, keyMechanism, tree.OneOf(mechanisms))
 	case kafka.Mechanism != "" && (login.User == "" || login.Password.Reveal() == ""):
-		d.errs.addf(d.at(keySinkURL), "%s needs a user and a password; write kafka://user:password@host, or set sink.username and sink.password", kafka.Mechanism)
+		d.errs.Addf(d.at(keySinkURL), "%s needs a user and a password; write kafka://user:password@host, or set sink.username and sink.password", kafka.Mechanism)
 	case kafka.Mechanism == "PLAIN" && login.TLS == nil:
 		d.warnf("PLAIN without TLS shows the password to anyone on the network path; end %s with ?tls=true", keySinkURL)
 	}

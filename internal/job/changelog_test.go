@@ -55,7 +55,7 @@ func TestSeaTunnelKafkaBlock(t *testing.T) {
 			security.protocol = SASL_SSL, sasl.mechanism = SCRAM-SHA-512, transaction.timeout.ms = 9000
 			sasl.jaas.config = """org.apache.kafka.common.security.scram.ScramLoginModule required username="me" password="a\"b c";"""
 		} } }`
-	j, err := load(text, Input{File: "job.conf"}, &hoconReader{})
+	j, err := load(text, Input{File: "job.conf"}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,7 +64,7 @@ func TestSeaTunnelKafkaBlock(t *testing.T) {
 		k.TransactionTimeout.Seconds() != 9 || k.TransactionPrefix != "x" || j.Sink.Events.Format != "json" {
 		t.Errorf("the sink is %v with %+v", e, k)
 	}
-	if _, err := load(strings.Replace(text, "security.protocol", "ssl.truststore.location = t.jks, security.protocol", 1), Input{File: "job.conf"}, &hoconReader{}); err == nil {
+	if _, err := load(strings.Replace(text, "security.protocol", "ssl.truststore.location = t.jks, security.protocol", 1), Input{File: "job.conf"}, nil); err == nil {
 		t.Error("a Java trust store is taken")
 	}
 }

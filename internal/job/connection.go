@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 // A connection gathers the options from which one Endpoint is made.
@@ -19,8 +21,8 @@ var schemesOf = map[string][]string{
 	"sink":   {schemeClickHouse, schemeClickHouseHTTP, schemeClickHouseHTTPS, schemePostgres, schemeKafka, schemeFile, schemeStdout, schemeConsole, schemeMySQL, schemeSQLite},
 }
 
-func (c *connection) setURL(a argument, section string) error {
-	text, err := a.expansion()
+func (c *connection) setURL(a tree.Argument, section string) error {
+	text, err := a.Expansion()
 	if err != nil {
 		return err
 	}
@@ -28,12 +30,12 @@ func (c *connection) setURL(a argument, section string) error {
 	return err
 }
 
-func (c *connection) setPassword(a argument) error {
-	if a.kind == nullValue && a.text != "" {
-		c.password = NewSecret(a.text) // a password that happens to spell null or ~
+func (c *connection) setPassword(a tree.Argument) error {
+	if a.Kind == tree.NullValue && a.Text != "" {
+		c.password = NewSecret(a.Text) // a password that happens to spell null or ~
 		return nil
 	}
-	text, err := a.exact()
+	text, err := a.Exact()
 	c.password = NewSecret(text)
 	return err
 }
@@ -51,7 +53,7 @@ func (d *draft) endpoint(section, example string, c *connection) Endpoint {
 		e.Password = c.password
 	}
 	if d.given[urlKey] == nil {
-		d.errs.addf(place{}, "%s is missing; set it in the job file, or pass %s", urlKey, example)
+		d.errs.Addf(tree.Place{}, "%s is missing; set it in the job file, or pass %s", urlKey, example)
 		return e
 	}
 	if e.Path != "" || isPipe(e.Scheme) {
@@ -86,7 +88,7 @@ func (d *draft) endpoint(section, example string, c *connection) Endpoint {
 		}
 	}
 	if e.User == "" && !d.failed[section+".username"] {
-		d.errs.addf(d.at(urlKey), "%s names no user; write %s://user:password@host, or set %s.username", urlKey, e.Scheme, section)
+		d.errs.Addf(d.at(urlKey), "%s names no user; write %s://user:password@host, or set %s.username", urlKey, e.Scheme, section)
 	}
 	return e
 }
@@ -105,6 +107,6 @@ func (d *draft) refuseServerOptions(section string, c *connection) {
 	if len(unused) > 0 && d.seatunnel {
 		d.warnf("%s.url is not a server, so %s is ignored", section, strings.Join(unused, " and "))
 	} else if len(unused) > 0 {
-		d.errs.addf(d.at(section+".url"), "%s.url is not a server, and so has no login or TLS; remove %s", section, strings.Join(unused, " and "))
+		d.errs.Addf(d.at(section+".url"), "%s.url is not a server, and so has no login or TLS; remove %s", section, strings.Join(unused, " and "))
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/job/seatunnel"
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 // A draft is a job being put together. Beside the job it holds the options that
@@ -15,8 +17,8 @@ import (
 type draft struct {
 	job   Job
 	given settings
-	env   environment
-	errs  problems
+	env   tree.Environment
+	errs  tree.Problems
 	// failed marks refused options, so that no rule adds a problem that only follows from them.
 	failed map[string]bool
 
@@ -38,26 +40,26 @@ func (d *draft) applyOptions() {
 	for _, o := range options {
 		v := d.given[o.key]
 		if d.seatunnel {
-			o.fallback = cmp.Or(seatunnelDefaults[o.key], o.fallback)
+			o.fallback = cmp.Or(seatunnel.Defaults[o.key], o.fallback)
 		}
 		if v == nil && o.fallback == "" {
 			continue
 		}
 		if v == nil {
-			v = scalar(o.fallback, place{})
+			v = tree.Scalar(o.fallback, tree.Place{})
 		}
-		err := o.apply(d, argument{v, d.env})
+		err := o.apply(d, tree.Argument{Value: v, Env: d.env})
 		d.failed[o.key] = err != nil
-		d.errs.add(v.at, o.key, err)
+		d.errs.Add(v.At, o.key, err)
 	}
 }
 
 // at returns where an option was given.
-func (d *draft) at(key string) place {
+func (d *draft) at(key string) tree.Place {
 	if v := d.given[key]; v != nil {
-		return v.at
+		return v.At
 	}
-	return place{}
+	return tree.Place{}
 }
 
 func (d *draft) warnf(format string, args ...any) {
@@ -99,7 +101,7 @@ func (d *draft) limitTableChanges() {
 // needDatabase refuses a table that leans on the URL's database, which is absent.
 func (d *draft) needDatabase(key, what, cure string) {
 	if d.given[keySourceURL] != nil && !d.failed[keySourceURL] {
-		d.errs.addf(d.at(key), "%s: %s, and source.url names no database; %s, or end the URL with /database", key, what, cure)
+		d.errs.Addf(d.at(key), "%s: %s, and source.url names no database; %s, or end the URL with /database", key, what, cure)
 	}
 }
 
@@ -107,18 +109,18 @@ func (d *draft) selector() *Selector {
 	s := &Selector{tablePattern: d.tablePattern, databasePattern: cmp.Or(d.databasePattern, d.databaseNames), databaseNames: d.databaseNames}
 	switch {
 	case d.given[keyTables] != nil && d.given[keyTablePattern] != nil:
-		d.errs.addf(d.at(keyTablePattern), "%s and %s (%s) are both given; keep one", keyTablePattern, keyTables, d.at(keyTables))
+		d.errs.Addf(d.at(keyTablePattern), "%s and %s (%s) are both given; keep one", keyTablePattern, keyTables, d.at(keyTables))
 	case d.seatunnel && d.given[keyTables] == nil && d.given[keyTablePattern] == nil:
 		// Otherwise a misspelt key, which only warns, would select the whole database.
-		d.errs.addf(d.at(keySourceURL), "the source has neither table-names nor table-pattern; give one")
+		d.errs.Addf(d.at(keySourceURL), "the source has neither table-names nor table-pattern; give one")
 	case d.given[keyTables] != nil && !d.failed[keyTables] && len(d.tables) == 0:
-		d.errs.addf(d.at(keyTables), "%s: the list is empty; name some tables, or leave it out to copy all of the URL's database", keyTables)
+		d.errs.Addf(d.at(keyTables), "%s: the list is empty; name some tables, or leave it out to copy all of the URL's database", keyTables)
 	}
 	database := d.job.Source.Endpoint.Database
 	for _, e := range d.tables {
 		if e.database == nil {
 			if database == "" {
-				d.needDatabase(keyTables, shown(e.text)+" has no database", "write db.table")
+				d.needDatabase(keyTables, tree.Shown(e.text)+" has no database", "write db.table")
 			}
 			e.database = literalGlob(database)
 		}
@@ -143,11 +145,11 @@ func (d *draft) keys() map[change.TableName][]string {
 	for _, k := range d.declaredKeys {
 		if k.table.Database == "" {
 			if k.table.Database = d.job.Source.Endpoint.Database; k.table.Database == "" {
-				d.needDatabase(keyDeclaredKeys, shown(k.table.Table)+" has no database", "write db.table")
+				d.needDatabase(keyDeclaredKeys, tree.Shown(k.table.Table)+" has no database", "write db.table")
 			}
 		}
 		if keys[k.table] != nil {
-			d.errs.addf(k.at, "%s: %s is given twice; remove one", keyDeclaredKeys, shown(k.table.String()))
+			d.errs.Addf(k.at, "%s: %s is given twice; remove one", keyDeclaredKeys, tree.Shown(k.table.String()))
 		}
 		keys[k.table] = k.columns
 		if !selector.Match(k.table) {
@@ -169,7 +171,7 @@ func (d *draft) checkNewTables() {
 	}
 	requires := func(broken bool, key, condition string) {
 		if broken {
-			d.errs.addf(d.at(keyBackfillAppeared), "'%s' requires '%s%s.",
+			d.errs.Addf(d.at(keyBackfillAppeared), "'%s' requires '%s%s.",
 				strings.TrimPrefix(keyBackfillAppeared, "source."), strings.TrimPrefix(key, "source."), condition)
 		}
 	}

@@ -12,9 +12,9 @@ import (
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
-)
 
-const maxFileBytes = 1 << 20
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
+)
 
 // readJobText returns the text of a job file of either syntax.
 func readJobText(path string) (string, error) {
@@ -23,7 +23,7 @@ func readJobText(path string) (string, error) {
 	}
 	data, err := readSmallFile(path)
 	if err != nil {
-		return "", problemAt(place{source: path}, "cannot read the job file: %v; check the path, or give the job with --from and --to", err)
+		return "", tree.ProblemAt(tree.Place{Source: path}, "cannot read the job file: %v; check the path, or give the job with --from and --to", err)
 	}
 	return decodeText(data, path)
 }
@@ -32,15 +32,15 @@ func readJobText(path string) (string, error) {
 func readSmallFile(path string) (data []byte, err error) {
 	f, err := os.Open(path)
 	if err == nil {
-		data, err = io.ReadAll(io.LimitReader(f, maxFileBytes+1))
+		data, err = io.ReadAll(io.LimitReader(f, tree.MaxFileBytes+1))
 		err = errors.Join(err, f.Close())
 	}
 	var pathErr *fs.PathError
 	if errors.As(err, &pathErr) {
 		return nil, pathErr.Err
 	}
-	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("it is larger than %d MiB", maxFileBytes>>20)
+	if len(data) > tree.MaxFileBytes {
+		return nil, fmt.Errorf("it is larger than %d MiB", tree.MaxFileBytes>>20)
 	}
 	return data, err
 }
@@ -50,7 +50,7 @@ func decodeText(data []byte, path string) (string, error) {
 	text := string(data)
 	if order := utf16Order(data); order != nil {
 		if len(data)%2 != 0 {
-			return "", problemAt(place{source: path}, "the file starts as UTF-16 but ends in half a character; save it as UTF-8")
+			return "", tree.ProblemAt(tree.Place{Source: path}, "the file starts as UTF-16 but ends in half a character; save it as UTF-8")
 		}
 		units := make([]uint16, len(data)/2)
 		for i := range units {
@@ -63,7 +63,7 @@ func decodeText(data []byte, path string) (string, error) {
 	isControl := func(r rune) bool { return r != '\t' && unicode.IsControl(r) }
 	for i, line := range strings.Split(text, "\n") {
 		if !utf8.ValidString(line) || strings.ContainsFunc(line, isControl) {
-			return "", problemAt(place{path, i + 1}, "this line is not text in UTF-8 or UTF-16; save the file as UTF-8, without control characters")
+			return "", tree.ProblemAt(tree.Place{Source: path, Line: i + 1}, "this line is not text in UTF-8 or UTF-16; save the file as UTF-8, without control characters")
 		}
 	}
 	return text, nil

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 func FuzzJobFile(f *testing.F) {
@@ -47,11 +48,11 @@ func FuzzSet(f *testing.F) {
 func FuzzExpand(f *testing.F) {
 	f.Add("a${PW}$${b}${c:d}")
 	f.Fuzz(func(t *testing.T, text string) {
-		if e, err := testEnv.expand(text); err == nil {
-			equal(t, len(e.substituted), len(e.text))
+		if e, err := testEnv.Expand(text); err == nil {
+			equal(t, len(e.Substituted), len(e.Text))
 		}
-		e, err := testEnv.expand(strings.ReplaceAll(text, "${", "$${"))
-		equal(t, []any{e.text, err}, []any{text, nil})
+		e, err := testEnv.Expand(strings.ReplaceAll(text, "${", "$${"))
+		equal(t, []any{e.Text, err}, []any{text, nil})
 	})
 }
 
@@ -59,13 +60,13 @@ func FuzzExpand(f *testing.F) {
 func FuzzURL(f *testing.F) {
 	f.Add(hostilePassword)
 	f.Fuzz(func(t *testing.T, password string) {
-		env := environment(func(string) (string, bool) { return password, true })
+		env := tree.Environment(func(string) (string, bool) { return password, true })
 		forms := []string{"${P}"}
 		if utf8.ValidString(password) {
 			forms = append(forms, strings.ReplaceAll(url.QueryEscape(password), "+", "%20"))
 		}
 		for _, form := range forms {
-			e, err := env.expand("mysql://u:" + form + "@db/shop")
+			e, err := env.Expand("mysql://u:" + form + "@db/shop")
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 // A glob is characters and wildcards. Wildcards lie outside Unicode, so that a
@@ -50,10 +51,10 @@ func (g glob) match(name string, foldCase bool) bool {
 // to the table's name.
 func parseName(text string, size int) ([]glob, error) {
 	var parts []glob
-	for _, piece := range splitUnquoted(text, ".") {
+	for _, piece := range tree.SplitUnquoted(text, ".") {
 		part, ok := parseNamePart(piece)
 		if !ok {
-			return nil, fmt.Errorf("%s has an empty part or a stray back-quote; write names as db.table or `db`.`table`", shown(text))
+			return nil, fmt.Errorf("%s has an empty part or a stray back-quote; write names as db.table or `db`.`table`", tree.Shown(text))
 		}
 		parts = append(parts, part)
 	}
@@ -67,7 +68,7 @@ func parseName(text string, size int) ([]glob, error) {
 }
 
 func parseNamePart(text string) (glob, bool) {
-	if inner := unwrap(text, "`", "`"); inner != text {
+	if inner := tree.Unwrap(text, "`", "`"); inner != text {
 		stray := strings.Contains(strings.ReplaceAll(inner, "``", ""), "`")
 		return literalGlob(strings.ReplaceAll(inner, "``", "`")), inner != "" && !stray
 	}
@@ -92,7 +93,7 @@ func parseExactName(text string, size int) ([]string, error) {
 	names := make([]string, size)
 	for i, part := range parts {
 		if slices.Contains(part, anyRun) || slices.Contains(part, anyOne) {
-			return nil, fmt.Errorf("%s has a wildcard, which is not supported here; write the exact name", shown(text))
+			return nil, fmt.Errorf("%s has a wildcard, which is not supported here; write the exact name", tree.Shown(text))
 		}
 		names[i] = string(part)
 	}
@@ -111,7 +112,7 @@ func parseColumnPattern(text string) (columnPattern, error) {
 		return columnPattern{}, err
 	}
 	if parts[1] == nil || strings.HasPrefix(text, "!") {
-		return columnPattern{}, fmt.Errorf("%s is not a column of a table; write db.table.column or table.column, with * for any", shown(text))
+		return columnPattern{}, fmt.Errorf("%s is not a column of a table; write db.table.column or table.column, with * for any", tree.Shown(text))
 	}
 	return columnPattern{text, parts[0], parts[1], parts[2]}, nil
 }

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 // jdbcTuning are driver parameters that have no bearing on the copy.
@@ -24,7 +26,7 @@ type jdbcTLS struct {
 
 // setJDBCParameters honours a driver's login and TLS parameters.
 func (u *parsedURL) setJDBCParameters(query string) error {
-	var errs problems
+	var errs tree.Problems
 	var t jdbcTLS
 	targets := map[string]*string{
 		"sslmode": &t.mode, "usessl": &t.use, "ssl": &t.use, "requiressl": &t.require, "verifyservercertificate": &t.checked,
@@ -38,7 +40,7 @@ func (u *parsedURL) setJDBCParameters(query string) error {
 		case parameter == "" || slices.Contains(jdbcTuning, name):
 		case name == "ssl" && !hasValue:
 			t.use = "true"
-		case !hasValue || err != nil || keyCharacters.FindString(name) != name:
+		case !hasValue || err != nil || tree.KeyCharacters.FindString(name) != name:
 			errs = append(errs, errors.New("a URL parameter is not name=value; "+encodeAdvice))
 		case name == "password":
 			u.Password, u.writtenPassword = NewSecret(text), NewSecret(encoded)
@@ -55,7 +57,7 @@ func (u *parsedURL) setJDBCParameters(query string) error {
 	if err := u.setJDBCTLS(t); err != nil {
 		errs = append(errs, err)
 	}
-	return errs.orNil()
+	return errs.OrNil()
 }
 
 // setJDBCTLS checks certificates only where the driver would.
@@ -63,7 +65,7 @@ func (u *parsedURL) setJDBCTLS(t jdbcTLS) error {
 	var use, require, checked bool
 	for target, text := range map[*bool]string{&use: t.use, &require: t.require, &checked: t.checked} {
 		var err error
-		if *target, err = parseBool(text); err != nil && text != "" {
+		if *target, err = tree.ParseBool(text); err != nil && text != "" {
 			return errors.New("a TLS parameter of the URL is not a boolean; write true or false")
 		}
 	}

@@ -6,6 +6,9 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/tailrace-cdc/tailrace/internal/job/seatunnel"
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 // An Input is a job as the command line gives it. Every part is optional.
@@ -32,27 +35,27 @@ func Load(in Input) (*Job, error) {
 			return nil, err
 		}
 	}
-	return load(text, in, &hoconReader{readText: readJobText})
+	return load(text, in, readJobText)
 }
 
 // readYAML records a YAML file's settings. It returns an error only if nothing more can be judged.
 func (d *draft) readYAML(text, path string) error {
-	root, err := parseYAML(text, place{path, 1})
+	root, err := parseYAML(text, tree.Place{Source: path, Line: 1})
 	if err != nil {
 		return err
 	}
-	if root.kind != mapValue && root.kind != nullValue {
-		return problemAt(root.at, "this is not a job; a job file holds the keys source: and sink:, each with a url: indented below it")
+	if root.Kind != tree.MapValue && root.Kind != tree.NullValue {
+		return tree.ProblemAt(root.At, "this is not a job; a job file holds the keys source: and sink:, each with a url: indented below it")
 	}
-	for _, f := range root.fields {
+	for _, f := range root.Fields {
 		d.given.collect(f, &d.errs)
 	}
 	return nil
 }
 
 // load is Load, given the file's text. The file's name picks its syntax.
-func load(text string, in Input, reader *hoconReader) (*Job, error) {
-	variables, err := parseVariables(in.Variables)
+func load(text string, in Input, readText func(path string) (string, error)) (*Job, error) {
+	variables, err := seatunnel.ParseVariables(in.Variables)
 	if err != nil {
 		return nil, err
 	}
@@ -60,18 +63,20 @@ func load(text string, in Input, reader *hoconReader) (*Job, error) {
 	if d.env == nil {
 		d.env = os.LookupEnv
 	}
-	if isSeaTunnelFile(in.File) {
-		err = d.readSeaTunnel(text, in.File, reader, variables)
+	if seatunnel.IsFile(in.File) {
+		dialect := &seatunnel.Translator{Options: draftOptions{d}, Given: d.given, Problems: &d.errs, Env: d.env, Variables: variables, ReadText: readText}
+		err = dialect.Translate(text, in.File)
+		d.seatunnel, d.job.Warnings = true, dialect.Warnings
 	} else {
 		err = d.readYAML(text, in.File)
 	}
 	if err != nil {
 		return nil, err
 	}
-	lookUp, substituted := d.env.under(variables), 0
+	lookUp, substituted := d.env.Under(variables), 0
 	d.env = func(name string) (string, bool) {
 		text, found := lookUp(name)
-		if substituted += len(text); substituted > maxResolvedBytes {
+		if substituted += len(text); substituted > tree.MaxResolvedBytes {
 			return "", found
 		}
 		return text, found
@@ -80,8 +85,8 @@ func load(text string, in Input, reader *hoconReader) (*Job, error) {
 	for _, assignment := range in.Set {
 		d.given.assign(assignment, &d.errs)
 	}
-	if d.applyOptions(); substituted > maxResolvedBytes {
-		return nil, fmt.Errorf("variables add more than %d MiB to the job; use fewer of them", maxResolvedBytes>>20)
+	if d.applyOptions(); substituted > tree.MaxResolvedBytes {
+		return nil, fmt.Errorf("variables add more than %d MiB to the job; use fewer of them", tree.MaxResolvedBytes>>20)
 	}
 	d.finish()
 	if len(d.errs) > 0 {
@@ -94,7 +99,7 @@ func (in Input) flagSettings() settings {
 	s := settings{}
 	put := func(flag, key, text string) {
 		if text != "" {
-			s[key] = scalar(text, place{source: flag})
+			s[key] = tree.Scalar(text, tree.Place{Source: flag})
 		}
 	}
 	put("--from", keySourceURL, in.From)
@@ -104,7 +109,7 @@ func (in Input) flagSettings() settings {
 	put("--state", keyState, in.State)
 	if len(in.Tables) > 0 {
 		// An empty list is refused later, rather than taken for all tables.
-		s[keyTables] = scalar(strings.Join(in.Tables, ","), place{source: "--tables"})
+		s[keyTables] = tree.Scalar(strings.Join(in.Tables, ","), tree.Place{Source: "--tables"})
 	}
 	if in.FollowNewTables {
 		put("--follow-new-tables", keyFollowCreated, "true")
@@ -115,29 +120,29 @@ func (in Input) flagSettings() settings {
 
 // assign carries out one --set. Only maps and lists of objects are read as YAML,
 // so a password or a ! exclusion needs no quoting.
-func (s settings) assign(assignment string, errs *problems) {
-	at := place{source: "--set"}
+func (s settings) assign(assignment string, errs *tree.Problems) {
+	at := tree.Place{Source: "--set"}
 	key, text, ok := strings.Cut(assignment, "=")
 	if !ok {
-		errs.addf(at, "an assignment has no =; write section.key=value, as in source.stop.mode=latest")
+		errs.Addf(at, "an assignment has no =; write section.key=value, as in source.stop.mode=latest")
 		return
 	}
 	key = strings.TrimSpace(key)
-	v := scalar(text, at)
+	v := tree.Scalar(text, at)
 	o, entry := findOption(key)
 	if o != nil && entry == "" && (o.shape == mapShape || o.shape == objectsShape) {
 		var err error
 		if v, err = parseYAML(text, at); err != nil {
-			errs.add(at, key, err)
+			errs.Add(at, key, err)
 			return
 		}
 	}
 	later := settings{}
-	later.collect(field{key, at, v}, errs)
+	later.collect(tree.Field{Key: key, At: at, Value: v}, errs)
 	if entry != "" && s[o.key] != nil {
 		// Setting one entry of a map keeps the others.
-		others := slices.DeleteFunc(leaves(s[o.key]), func(f field) bool { return f.key == entry })
-		later[o.key].fields = append(others, later[o.key].fields...)
+		others := slices.DeleteFunc(tree.Leaves(s[o.key]), func(f tree.Field) bool { return f.Key == entry })
+		later[o.key].Fields = append(others, later[o.key].Fields...)
 	}
 	s.overlay(later)
 }

@@ -12,11 +12,12 @@ import (
 	"unicode/utf16"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 const hostilePassword = `p@s:s/w?o#r%41 d"${X}`
 
-var testEnv environment = func(name string) (string, bool) {
+var testEnv tree.Environment = func(name string) (string, bool) {
 	text, ok := map[string]string{
 		"PW": hostilePassword, "MYSQL_PASSWORD": hostilePassword, "TARGET_PASSWORD": "other-pw",
 		"EMPTY": "", "TABLES": "a, b", "ADDR": "db:3307", "LOGIN": "u:p@ss",
@@ -185,7 +186,7 @@ func TestRefusals(t *testing.T) {
 		{file: "name: a\n---\nname: b", want: "second YAML document"},
 		{file: "- a", want: "this is not a job"},
 		{file: "name: caf\xe9", want: "job.yaml:1: this line is not text"},
-		{file: strings.Repeat("#", maxFileBytes+1), want: "larger than 1 MiB"},
+		{file: strings.Repeat("#", tree.MaxFileBytes+1), want: "larger than 1 MiB"},
 		{file: "a: " + strings.Repeat("[", 20000), want: "levels deep"},
 		{file: strings.Repeat("- ", 20000), want: "levels deep"},
 		{file: aliasBomb, want: "aliases expand"},

@@ -5,38 +5,40 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 // An object is a map inside an option. Reading a key removes it, so those left over are unknown.
 type object struct {
-	block
-	errs  *problems
+	tree.Map
+	d     *draft
+	errs  *tree.Problems
 	known []string
 	// lenient makes an unknown key a warning.
 	lenient bool
 }
 
-func (d *draft) object(v *value, at place, errs *problems) *object {
-	if v.kind != mapValue && v.kind != nullValue {
-		errs.addf(at, "a map belongs here; write {key: value}")
+func (d *draft) object(v *tree.Value, at tree.Place, errs *tree.Problems) *object {
+	if v.Kind != tree.MapValue && v.Kind != tree.NullValue {
+		errs.Addf(at, "a map belongs here; write {key: value}")
 	}
-	return &object{block: block{d: d, at: at, fields: slices.Clone(v.fields)}, errs: errs, lenient: v.seatunnel}
+	return &object{Map: tree.Map{At: at, Fields: slices.Clone(v.Fields)}, d: d, errs: errs, lenient: v.Literal}
 }
 
-func (o *object) get(spellings ...string) (argument, bool) {
+func (o *object) get(spellings ...string) (tree.Argument, bool) {
 	o.known = append(o.known, spellings[0])
-	f, ok := o.take(spellings...)
-	return argument{f.value, o.d.env}, ok
+	f, ok := o.Take(spellings...)
+	return tree.Argument{Value: f.Value, Env: o.d.env}, ok
 }
 
 // use calls parse with a key's exact text, if the key is given.
 func (o *object) use(key string, parse func(text string) error) {
 	if a, ok := o.get(key); ok {
-		text, err := a.exact()
+		text, err := a.Exact()
 		if err == nil {
 			err = parse(text)
 		}
-		o.errs.add(a.at, key, err)
+		o.errs.Add(a.At, key, err)
 	}
 }
 
@@ -51,7 +53,7 @@ func (o *object) text(key string) (text string) {
 func (o *object) required(key string) string {
 	text := o.text(key)
 	if strings.TrimSpace(text) == "" {
-		o.errs.addf(o.at, "%s is missing or empty; give it", key)
+		o.errs.Addf(o.At, "%s is missing or empty; give it", key)
 	}
 	return text
 }
@@ -70,7 +72,7 @@ func (o *object) choice(key string, words ...string) (word string) {
 func (o *object) names(spellings ...string) []string {
 	var k declaredKey
 	if a, ok := o.get(spellings...); ok {
-		o.errs.add(a.at, spellings[0], a.each(k.addColumn))
+		o.errs.Add(a.At, spellings[0], a.Each(k.addColumn))
 	}
 	return k.columns
 }
@@ -82,13 +84,13 @@ func (o *object) pairs(key string) []change.Mapping {
 		return nil
 	}
 	var pairs []change.Mapping
-	for _, f := range o.d.object(a.value, a.at, o.errs).fields {
-		to, err := a.with(f.value).trimmed()
-		o.errs.add(f.at, shown(f.key), err)
-		if err == nil && (to == "" || slices.ContainsFunc(pairs, func(m change.Mapping) bool { return m.From == f.key })) {
-			o.errs.addf(f.at, "%s is empty or repeated; give it one value", shown(f.key))
+	for _, f := range o.d.object(a.Value, a.At, o.errs).Fields {
+		to, err := a.With(f.Value).Trimmed()
+		o.errs.Add(f.At, tree.Shown(f.Key), err)
+		if err == nil && (to == "" || slices.ContainsFunc(pairs, func(m change.Mapping) bool { return m.From == f.Key })) {
+			o.errs.Addf(f.At, "%s is empty or repeated; give it one value", tree.Shown(f.Key))
 		}
-		pairs = append(pairs, change.Mapping{From: f.key, To: to})
+		pairs = append(pairs, change.Mapping{From: f.Key, To: to})
 	}
 	return pairs
 }
@@ -97,11 +99,11 @@ func (o *object) pairs(key string) []change.Mapping {
 func (o *object) mappings(key string) []change.Mapping {
 	pairs := o.pairs(key)
 	if len(pairs) == 0 {
-		o.errs.addf(o.at, "%s is missing or empty; write {name: column}", key)
+		o.errs.Addf(o.At, "%s is missing or empty; write {name: column}", key)
 	}
 	for i, m := range pairs {
 		if m.To != "" && slices.ContainsFunc(pairs[:i], func(earlier change.Mapping) bool { return change.SameColumnName(earlier.To, m.To) }) {
-			o.errs.addf(o.at, "two columns would be named %s; rename one", shown(m.To))
+			o.errs.Addf(o.At, "two columns would be named %s; rename one", tree.Shown(m.To))
 		}
 	}
 	return pairs
@@ -112,33 +114,33 @@ func (o *object) objects(key string) []*object {
 	if !ok {
 		return nil
 	}
-	if a.kind != listValue {
-		o.errs.addf(a.at, "%s: a list belongs here; write [{key: value}]", key)
+	if a.Kind != tree.ListValue {
+		o.errs.Addf(a.At, "%s: a list belongs here; write [{key: value}]", key)
 	}
 	var objects []*object
-	for _, item := range a.items {
-		objects = append(objects, o.d.object(item, item.at, o.errs))
+	for _, item := range a.Items {
+		objects = append(objects, o.d.object(item, item.At, o.errs))
 	}
 	return objects
 }
 
-func (o *object) unknown(f field) {
+func (o *object) unknown(f tree.Field) {
 	if o.lenient {
-		o.d.warnf("%s: %s is ignored", f.at, describeUnknown(f))
+		o.d.warnf("%s: %s is ignored", f.At, tree.DescribeUnknown(f))
 	} else {
-		o.errs.addf(f.at, "%s; remove it", describeUnknown(f))
+		o.errs.Addf(f.At, "%s; remove it", tree.DescribeUnknown(f))
 	}
 }
 
 func (o *object) finish() {
-	for _, f := range o.fields {
+	for _, f := range o.Fields {
 		switch {
-		case slices.Contains(o.known, f.key):
-			o.errs.addf(f.at, "%s is given twice; remove one", f.key)
+		case slices.Contains(o.known, f.Key):
+			o.errs.Addf(f.At, "%s is given twice; remove one", f.Key)
 		case o.lenient:
 			o.unknown(f)
 		default:
-			o.errs.addf(f.at, "%s; the keys here are %s", describeUnknown(f), strings.Join(o.known, ", "))
+			o.errs.Addf(f.At, "%s; the keys here are %s", tree.DescribeUnknown(f), strings.Join(o.known, ", "))
 		}
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 // An option is one row of the option table.
@@ -23,7 +25,7 @@ func (o *option) spellings() []string { return append([]string{o.key}, o.aliases
 type binding struct {
 	takes string
 	shape shape
-	apply func(d *draft, a argument) error
+	apply func(d *draft, a tree.Argument) error
 }
 
 // A shape tells how dotted keys and --set reach an option.
@@ -37,8 +39,8 @@ const (
 
 // parsed binds a scalar option to the field that target returns.
 func parsed[T any](takes string, parse func(string) (T, error), target func(*draft) *T) binding {
-	return binding{takes: takes, apply: func(d *draft, a argument) error {
-		text, err := a.trimmed()
+	return binding{takes: takes, apply: func(d *draft, a tree.Argument) error {
+		text, err := a.Trimmed()
 		if err != nil {
 			return err
 		}
@@ -49,8 +51,8 @@ func parsed[T any](takes string, parse func(string) (T, error), target func(*dra
 
 // listed binds a list option to the field that target returns.
 func listed[T any](parse func(string) (T, error), target func(*draft) *[]T) binding {
-	return binding{takes: "list", apply: func(d *draft, a argument) error {
-		return a.each(func(text string) error {
+	return binding{takes: "list", apply: func(d *draft, a tree.Argument) error {
+		return a.Each(func(text string) error {
 			item, err := parse(text)
 			if err == nil {
 				*target(d) = append(*target(d), item)
@@ -64,7 +66,7 @@ func plainText(takes string, target func(*draft) *string) binding {
 	return parsed(takes, func(text string) (string, error) { return text, nil }, target)
 }
 
-func boolean(target func(*draft) *bool) binding { return parsed("boolean", parseBool, target) }
+func boolean(target func(*draft) *bool) binding { return parsed("boolean", tree.ParseBool, target) }
 
 func integer(least, most int, target func(*draft) *int) binding {
 	parse := func(text string) (int, error) { return parseInt(text, least, most) }
@@ -83,7 +85,7 @@ func enum[T ~int](words []string, target func(*draft) *T) binding {
 func parseEnum[T ~int](words []string, text string) (T, error) {
 	i := slices.IndexFunc(words, func(word string) bool { return strings.EqualFold(word, text) })
 	if i < 0 {
-		return 0, fmt.Errorf("%s is not supported; write %s", shown(text), oneOf(words))
+		return 0, fmt.Errorf("%s is not supported; write %s", tree.Shown(text), tree.OneOf(words))
 	}
 	return T(i), nil
 }
@@ -103,14 +105,14 @@ func choices(words []string) string {
 	for _, word := range words {
 		quoted = append(quoted, "`"+word+"`")
 	}
-	return oneOf(quoted)
+	return tree.OneOf(quoted)
 }
 
 // either binds a choice of two words to a field that is true for the second.
 func either(off, on string, target func(*draft) *bool) binding {
 	parse := func(text string) (bool, error) {
 		if !strings.EqualFold(text, off) && !strings.EqualFold(text, on) {
-			return false, fmt.Errorf("%s is not supported; write %s or %s", shown(text), off, on)
+			return false, fmt.Errorf("%s is not supported; write %s or %s", tree.Shown(text), off, on)
 		}
 		return strings.EqualFold(text, on), nil
 	}

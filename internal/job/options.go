@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 // The keys that flags or rules refer to.
@@ -58,7 +59,7 @@ func connectionOptions(section, purpose string, of func(*draft) *connection) []o
 	return []option{{
 		key:     section + ".url",
 		help:    purpose + " Required; see [URLs](#urls).",
-		binding: binding{takes: "URL", apply: func(d *draft, a argument) error { return of(d).setURL(a, section) }},
+		binding: binding{takes: "URL", apply: func(d *draft, a tree.Argument) error { return of(d).setURL(a, section) }},
 	}, {
 		key:     section + ".username",
 		help:    "Overrides the URL's user.",
@@ -66,7 +67,7 @@ func connectionOptions(section, purpose string, of func(*draft) *connection) []o
 	}, {
 		key:     section + ".password",
 		help:    "Overrides the URL's password. Taken exactly as written, with no percent-decoding.",
-		binding: binding{takes: "text", apply: func(d *draft, a argument) error { return of(d).setPassword(a) }},
+		binding: binding{takes: "text", apply: func(d *draft, a tree.Argument) error { return of(d).setPassword(a) }},
 	}, {
 		key:     section + ".tls.enabled",
 		help:    "Connects with TLS, checking the certificate and the host name. Off unless the URL or a TLS file turns it on.",
@@ -217,7 +218,7 @@ var schemaChangeOptions = []option{{
 	key: "source.schema-changes.drop-column.fill",
 	help: "What rows get, in place of NULL, in a column whose drop is excluded. " +
 		"Keys are `column`, `table.column` or `db.table.column`; the most specific wins.",
-	binding: binding{takes: "map", shape: mapShape, apply: func(d *draft, a argument) error { return d.job.Source.SchemaChanges.setFills(a) }},
+	binding: binding{takes: "map", shape: mapShape, apply: func(d *draft, a tree.Argument) error { return d.job.Source.SchemaChanges.setFills(a) }},
 }}
 
 var writeOptions = []option{{

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 // The wrappers that make a pattern match only whole names.
@@ -51,7 +52,7 @@ func notAPattern(text string, err error) error {
 	} else if is {
 		cause = invalid.Code.String()
 	}
-	return fmt.Errorf("%s is not a regular expression (%s); %s", shown(text), cause, patternExamples)
+	return fmt.Errorf("%s is not a regular expression (%s); %s", tree.Shown(text), cause, patternExamples)
 }
 
 func sizeOf(tree *syntax.Regexp) int {
@@ -88,8 +89,8 @@ func compileWhole(text string) (*regexp.Regexp, error) {
 }
 
 func patterned(target func(*draft) **regexp.Regexp) binding {
-	return binding{takes: "regexp", apply: func(d *draft, a argument) error {
-		text, err := a.trimmed()
+	return binding{takes: "regexp", apply: func(d *draft, a tree.Argument) error {
+		text, err := a.Trimmed()
 		if err == nil {
 			*target(d), err = d.wholePattern(text)
 		}
@@ -98,7 +99,7 @@ func patterned(target func(*draft) **regexp.Regexp) binding {
 }
 
 func patternText(re *regexp.Regexp) string {
-	return unwrap(strings.TrimPrefix(re.String(), foldCasePrefix), wholePrefix, wholeSuffix)
+	return tree.Unwrap(strings.TrimPrefix(re.String(), foldCasePrefix), wholePrefix, wholeSuffix)
 }
 
 // plainChoice finds the choice in a pattern such as shop\.(a|b).

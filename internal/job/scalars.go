@@ -9,6 +9,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 const maxNameLength = 64
@@ -25,20 +27,10 @@ func parseJobName(text string) (string, error) {
 	return text, nil
 }
 
-func parseBool(text string) (bool, error) {
-	switch strings.ToLower(text) {
-	case "true", "yes", "on", "1":
-		return true, nil
-	case "false", "no", "off", "0":
-		return false, nil
-	}
-	return false, fmt.Errorf("%s is not a boolean; write true or false", shown(text))
-}
-
 func parseInt(text string, least, most int) (int, error) {
 	n, err := strconv.Atoi(text)
 	if err != nil || n < least || n > most {
-		return 0, fmt.Errorf("%s is not allowed; write a whole number from %d to %d, in digits only", shown(text), least, most)
+		return 0, fmt.Errorf("%s is not allowed; write a whole number from %d to %d, in digits only", tree.Shown(text), least, most)
 	}
 	return n, nil
 }
@@ -52,7 +44,7 @@ func parseServerID(text string) (uint32, error) {
 	first, errFirst := strconv.ParseUint(strings.TrimSpace(from), 10, 32)
 	last, errLast := strconv.ParseUint(strings.TrimSpace(to), 10, 32)
 	if errFirst != nil || errLast != nil || last < first || isRange && first == 0 {
-		return 0, fmt.Errorf("%s is not a server ID; write a number up to 4294967295, a range such as 5400-5408, or 0 for automatic", shown(text))
+		return 0, fmt.Errorf("%s is not a server ID; write a number up to 4294967295, a range such as 5400-5408, or 0 for automatic", tree.Shown(text))
 	}
 	return uint32(first), nil
 }
@@ -98,7 +90,7 @@ func (r durationRange) parse(text string) (time.Duration, error) {
 	withUnit := text
 	if text != "" && consistsOf(text, unicode.IsDigit) {
 		if !r.bareIsMillis {
-			return 0, fmt.Errorf("%s has no unit, and could be seconds or milliseconds; add one, as in 60s", shown(text))
+			return 0, fmt.Errorf("%s has no unit, and could be seconds or milliseconds; add one, as in 60s", tree.Shown(text))
 		}
 		withUnit += "ms"
 	}
@@ -108,7 +100,7 @@ func (r durationRange) parse(text string) (time.Duration, error) {
 		nanos, ok = float64(d), err == nil
 	}
 	if !ok || nanos < float64(r.least) || nanos > float64(r.most) {
-		return 0, fmt.Errorf("%s is not allowed; write a duration from %v, in ms, s, m or h", shown(text), r)
+		return 0, fmt.Errorf("%s is not allowed; write a duration from %v, in ms, s, m or h", tree.Shown(text), r)
 	}
 	return time.Duration(nanos + 0.5), nil
 }
@@ -120,7 +112,7 @@ const batchBytesRange = "64KiB to 1GiB"
 func parseBatchBytes(text string) (int, error) {
 	n, ok := parseQuantity(text, sizeUnits)
 	if !ok || n < 64<<10 || n > 1<<30 {
-		return 0, fmt.Errorf("%s is not allowed; write a size from %s, in bytes, KiB, MiB or GiB", shown(text), batchBytesRange)
+		return 0, fmt.Errorf("%s is not allowed; write a size from %s, in bytes, KiB, MiB or GiB", tree.Shown(text), batchBytesRange)
 	}
 	return int(n), nil
 }

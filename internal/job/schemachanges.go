@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 // SchemaChanges says which schema changes reach the sink. The zero value allows all.
@@ -36,7 +37,7 @@ func parseClauseName(text string) (change.Clause, error) {
 	for _, c := range clauseNames {
 		valid = append(valid, string(c))
 	}
-	return "", fmt.Errorf("%s is not a kind of schema change; write %s", shown(text), oneOf(valid))
+	return "", fmt.Errorf("%s is not a kind of schema change; write %s", tree.Shown(text), tree.OneOf(valid))
 }
 
 // Allows reports whether a kind of change reaches the sink. Turning schema
@@ -68,19 +69,19 @@ func (s SchemaChanges) Fill(table change.TableName, column string) (string, bool
 	return "", false
 }
 
-func (s *SchemaChanges) setFills(a argument) error {
-	if a.kind != mapValue {
+func (s *SchemaChanges) setFills(a tree.Argument) error {
+	if a.Kind != tree.MapValue {
 		return errors.New("a map belongs here; write {table.column: value}")
 	}
 	s.fills = map[fillKey]string{}
-	var errs problems
-	for _, f := range leaves(a.value) {
-		errs.add(f.at, shown(f.key), s.addFill(f.key, a.with(f.value)))
+	var errs tree.Problems
+	for _, f := range tree.Leaves(a.Value) {
+		errs.Add(f.At, tree.Shown(f.Key), s.addFill(f.Key, a.With(f.Value)))
 	}
-	return errs.orNil()
+	return errs.OrNil()
 }
 
-func (s *SchemaChanges) addFill(name string, a argument) error {
+func (s *SchemaChanges) addFill(name string, a tree.Argument) error {
 	parts, err := parseExactName(name, 3)
 	if err != nil {
 		return err
@@ -89,6 +90,6 @@ func (s *SchemaChanges) addFill(name string, a argument) error {
 	if _, repeated := s.fills[key]; repeated {
 		return errors.New("this column is given twice; remove one")
 	}
-	s.fills[key], err = a.exact()
+	s.fills[key], err = a.Exact()
 	return err
 }

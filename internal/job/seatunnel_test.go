@@ -31,12 +31,12 @@ func loadConf(data string, in Input) (*Job, error) {
 		return nil, err
 	}
 	files := map[string]string{"login.conf": `password = "included"`, "loop.conf": `include "loop.conf"`}
-	return load(text, in, &hoconReader{readText: func(path string) (string, error) {
+	return load(text, in, func(path string) (string, error) {
 		if text, ok := files[path]; ok {
 			return text, nil
 		}
 		return "", errors.New("no such file")
-	}})
+	})
 }
 
 func mustLoadConf(t *testing.T, c any, variables ...string) *Job {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 // A Selector says which source tables belong to a job. It is never changed once built.
@@ -39,9 +40,9 @@ func parseTableEntry(text string) (tableEntry, error) {
 	return tableEntry{text, excludes, parts[0], parts[1]}, nil
 }
 
-func (d *draft) setDatabaseNames(a argument) error {
+func (d *draft) setDatabaseNames(a tree.Argument) error {
 	var names []string
-	err := a.each(func(name string) error {
+	err := a.Each(func(name string) error {
 		names = append(names, name)
 		if name == "" {
 			return errors.New("the pattern is empty; " + patternExamples)

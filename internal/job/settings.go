@@ -1,13 +1,25 @@
 package job
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 // settings holds the value given for each option, under the option's own key.
-type settings map[string]*value
+type settings map[string]*tree.Value
+
+// draftOptions is the option table as another dialect's translator sees it.
+type draftOptions struct{ draft *draft }
+
+func (o draftOptions) Nearest(key string) string { return nearestKey(key) }
+func (o draftOptions) Collect(f tree.Field)      { o.draft.given.collect(f, &o.draft.errs) }
+
+func (o draftOptions) Has(key string) bool {
+	option, _ := findOption(key)
+	return option != nil
+}
 
 // overlay lays later settings over s.
 func (s settings) overlay(later settings) {
@@ -22,51 +34,37 @@ func (s settings) overlay(later settings) {
 }
 
 // collect records the options under f, whose key is a full dotted path.
-func (s settings) collect(f field, errs *problems) {
-	o, entry := findOption(f.key)
+func (s settings) collect(f tree.Field, errs *tree.Problems) {
+	o, entry := findOption(f.Key)
 	switch {
 	case o != nil && entry != "":
-		s.put(o, f.at, &value{kind: mapValue, fields: []field{{entry, f.at, f.value}}}, errs)
-	case o != nil && (f.value.kind != mapValue || !isGroup(f.key)):
-		s.put(o, f.at, f.value, errs)
-	case f.value.kind == mapValue && len(f.value.fields) > 0 && (isGroup(f.key) || strings.Contains(f.key, ".")):
-		for _, child := range f.value.fields {
-			s.collect(field{f.key + "." + child.key, child.at, child.value}, errs)
+		s.put(o, f.At, &tree.Value{Kind: tree.MapValue, Fields: []tree.Field{{Key: entry, At: f.At, Value: f.Value}}}, errs)
+	case o != nil && (f.Value.Kind != tree.MapValue || !isGroup(f.Key)):
+		s.put(o, f.At, f.Value, errs)
+	case f.Value.Kind == tree.MapValue && len(f.Value.Fields) > 0 && (isGroup(f.Key) || strings.Contains(f.Key, ".")):
+		for _, child := range f.Value.Fields {
+			s.collect(tree.Field{Key: f.Key + "." + child.Key, At: child.At, Value: child.Value}, errs)
 		}
-	case isGroup(f.key) && (f.value.kind == nullValue || f.value.kind == mapValue):
-	case isGroup(f.key):
-		errs.addf(f.at, "%s is a group of options and takes no value itself; set one of them, such as %s", f.key, firstInGroup(f.key))
+	case isGroup(f.Key) && (f.Value.Kind == tree.NullValue || f.Value.Kind == tree.MapValue):
+	case isGroup(f.Key):
+		errs.Addf(f.At, "%s is a group of options and takes no value itself; set one of them, such as %s", f.Key, firstInGroup(f.Key))
 	default:
-		errs.addf(f.at, "%s; the nearest known key is %s", describeUnknown(f), nearestKey(f.key))
+		errs.Addf(f.At, "%s; the nearest known key is %s", tree.DescribeUnknown(f), nearestKey(f.Key))
 	}
 }
 
-func (s settings) put(o *option, at place, v *value, errs *problems) {
+func (s settings) put(o *option, at tree.Place, v *tree.Value, errs *tree.Problems) {
 	placed := *v
-	placed.at = at
+	placed.At = at
 	earlier := s[o.key]
 	switch {
 	case earlier == nil:
 		s[o.key] = &placed
-	case o.shape == mapShape && earlier.kind == mapValue && v.kind == mapValue:
-		earlier.fields = append(slices.Clip(earlier.fields), v.fields...)
+	case o.shape == mapShape && earlier.Kind == tree.MapValue && v.Kind == tree.MapValue:
+		earlier.Fields = append(slices.Clip(earlier.Fields), v.Fields...)
 	default:
-		errs.addf(at, "%s is given twice, here and at %s; remove one", o.key, earlier.at)
+		errs.Addf(at, "%s is given twice, here and at %s; remove one", o.key, earlier.At)
 	}
-}
-
-var keyCharacters = regexp.MustCompile(`^[\w.-]*`)
-
-// describeUnknown names an unknown key without what may be part of a password,
-// as in {password: abc,def}.
-func describeUnknown(f field) string {
-	if f.value.kind == nullValue {
-		return "unknown key with no value (a colon needs a space after it, and a value with a comma needs quotes)"
-	}
-	if name := keyCharacters.FindString(f.key); name != f.key {
-		return "unknown key " + name + "... (it holds a character that no key has)"
-	}
-	return "unknown key " + f.key
 }
 
 // findOption returns the option that key spells. Where key goes on into a map

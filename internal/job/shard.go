@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 // A Shard is one process's share of a job's tables. The zero Shard has them all.
@@ -29,7 +30,7 @@ func parseShard(text string) (Shard, error) {
 	i, badIndex := parseInt(index, 0, n-1)
 	switch {
 	case badCount != nil || badIndex != nil:
-		return Shard{}, fmt.Errorf("%s is no shard; write I/N, with N from 1 to %d and I from 0 to N-1", shown(text), maxShards)
+		return Shard{}, fmt.Errorf("%s is no shard; write I/N, with N from 1 to %d and I from 0 to N-1", tree.Shown(text), maxShards)
 	case n == 1:
 		return Shard{}, nil
 	default:
@@ -84,11 +85,11 @@ func (d *draft) checkShard() {
 	switch j := &d.job; {
 	case j.Shard.Count == 0:
 	case !j.Sink.CanShard():
-		d.errs.addf(d.at(keyShard), "shards can't share %s; remove --shard, or write to file:DIR", j.Sink.Endpoint)
+		d.errs.Addf(d.at(keyShard), "shards can't share %s; remove --shard, or write to file:DIR", j.Sink.Endpoint)
 	case len(j.CheckpointName()) > maxNameBytes:
-		d.errs.addf(d.at(keyShard), "the job's name leaves no room for the shard's; shorten it")
+		d.errs.Addf(d.at(keyShard), "the job's name leaves no room for the shard's; shorten it")
 	case int64(j.Source.ServerID)+int64(j.Shard.Count)-1 > math.MaxUint32:
-		d.errs.addf(d.at(keyShard), "each shard adds its number to source.server-id, which is too high for that; lower it")
+		d.errs.Addf(d.at(keyShard), "each shard adds its number to source.server-id, which is too high for that; lower it")
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 	"github.com/tailrace-cdc/tailrace/internal/kafkaoptions"
 )
 
@@ -148,13 +149,13 @@ func (s Sink) Table(source change.TableName) TableOptions {
 	return o
 }
 
-func (d *draft) setTableRules(a argument) error {
-	if a.kind != listValue {
+func (d *draft) setTableRules(a tree.Argument) error {
+	if a.Kind != tree.ListValue {
 		return errors.New("a list belongs here; write [{table: db.table, order-by: [column, ...]}]")
 	}
-	var errs problems
-	for _, item := range a.items {
-		o := d.object(item, item.at, &errs)
+	var errs tree.Problems
+	for _, item := range a.Items {
+		o := d.object(item, item.At, &errs)
 		name := strings.TrimSpace(o.required("table"))
 		rule := tableRule{TableOptions: TableOptions{o.names("order-by"), strings.TrimSpace(o.text("partition-by")), map[string]string{}}}
 		for _, m := range o.pairs("column-types") {
@@ -165,10 +166,10 @@ func (d *draft) setTableRules(a argument) error {
 			rule.text, rule.database, rule.table = name, parts[0], parts[1]
 			d.job.Sink.tables = append(d.job.Sink.tables, rule)
 		} else if name != "" {
-			errs.add(item.at, "table", err)
+			errs.Add(item.At, "table", err)
 		}
 	}
-	return errs.orNil()
+	return errs.OrNil()
 }
 
 const (
@@ -256,7 +257,7 @@ var targetOptionRows = []option{{
 }}
 
 func parseNegated(text string) (bool, error) {
-	on, err := parseBool(text)
+	on, err := tree.ParseBool(text)
 	return !on, err
 }
 
@@ -286,7 +287,7 @@ func (d *draft) checkSink() {
 func (d *draft) onlyFor(applies bool, what string, keys ...string) {
 	for _, key := range keys {
 		if !applies && d.given[key] != nil {
-			d.errs.addf(d.at(key), "%s is only for %s; remove it", key, what)
+			d.errs.Addf(d.at(key), "%s is only for %s; remove it", key, what)
 		}
 	}
 }

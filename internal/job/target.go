@@ -9,11 +9,9 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/job/seatunnel"
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
-
-// placeholders are the names that a sink fills in for each table.
-var placeholders = []string{"database_name", "schema_name", "schema_full_name", "table_name", "table_full_name",
-	"primary_key", "unique_key", "field_names"}
 
 const (
 	databasePlaceholder = "${database_name}"
@@ -42,18 +40,18 @@ func (s Sink) Target(source change.TableName) change.TableName {
 }
 
 // keepingPlaceholders keeps the environment from filling in a placeholder.
-func (a argument) keepingPlaceholders() argument {
-	return argument{a.value, func(name string) (string, bool) {
-		if slices.Contains(placeholders, name) {
+func keepingPlaceholders(a tree.Argument) tree.Argument {
+	return tree.Argument{Value: a.Value, Env: func(name string) (string, bool) {
+		if slices.Contains(seatunnel.Placeholders, name) {
 			return "${" + name + "}", true
 		}
-		return a.env(name)
+		return a.Env(name)
 	}}
 }
 
 func withPlaceholders(b binding) binding {
 	apply := b.apply
-	b.apply = func(d *draft, a argument) error { return apply(d, a.keepingPlaceholders()) }
+	b.apply = func(d *draft, a tree.Argument) error { return apply(d, keepingPlaceholders(a)) }
 	return b
 }
 
@@ -82,14 +80,14 @@ func (d *draft) resolveTarget() {
 	sink, o := &d.job.Sink, d.target
 	scheme := sink.Endpoint.Scheme
 	if !template(sink.Endpoint.Database + sink.Endpoint.Path).isFixed() {
-		d.errs.addf(d.at(keySinkURL), "%s: a ${...} has no value; pass it with -i, or put a placeholder in %s", keySinkURL, keySinkDatabase)
+		d.errs.Addf(d.at(keySinkURL), "%s: a ${...} has no value; pass it with -i, or put a placeholder in %s", keySinkURL, keySinkDatabase)
 	}
 	qualifier, table := template(""), cmp.Or(o.table, tablePlaceholder)
 	if before, after, dotted := strings.Cut(string(table), "."); dotted && !isClickHouse(scheme) {
 		qualifier, table = template(before), template(after)
 	}
 	if table == "" {
-		d.errs.addf(d.at(keySinkTable), "%s: no name follows the dot; write table or schema.table", keySinkTable)
+		d.errs.Addf(d.at(keySinkTable), "%s: no name follows the dot; write table or schema.table", keySinkTable)
 	}
 	if table = o.prefix + table + o.suffix; o.query != nil {
 		qualifier, table = template(o.query.table.Database), template(o.query.table.Table)
@@ -108,11 +106,11 @@ func (d *draft) resolveTarget() {
 		d.resolveSchema(qualifier)
 	case schemeSQLite:
 		if qualifier != "" && qualifier != "main" {
-			d.errs.addf(cmp.Or(d.at(keyQuery), d.at(keySinkTable)), "a SQLite file has no databases; write the table's name without a dot")
+			d.errs.Addf(cmp.Or(d.at(keyQuery), d.at(keySinkTable)), "a SQLite file has no databases; write the table's name without a dot")
 		}
 	default:
 		if qualifier != "" && o.database != "" && qualifier != o.database {
-			d.errs.addf(d.at(keySinkTable), "%s and %s name different databases; write the table's name without a dot", keySinkTable, keySinkDatabase)
+			d.errs.Addf(d.at(keySinkTable), "%s and %s name different databases; write the table's name without a dot", keySinkTable, keySinkDatabase)
 		}
 		sink.database = cmp.Or(o.database, qualifier)
 		if sink.Endpoint.Database == "" && sink.database.isFixed() && !isChangelog(scheme) {
@@ -126,11 +124,11 @@ func (d *draft) resolveSchema(qualifier template) {
 	sink.Endpoint.Database = cmp.Or(sink.Endpoint.Database, string(o.database))
 	switch {
 	case !o.database.isFixed() || o.database != "" && string(o.database) != sink.Endpoint.Database:
-		d.errs.addf(d.at(keySinkDatabase), "%s: a job writes to the one PostgreSQL database of its URL; name that one, and part the tables with sink.schema", keySinkDatabase)
+		d.errs.Addf(d.at(keySinkDatabase), "%s: a job writes to the one PostgreSQL database of its URL; name that one, and part the tables with sink.schema", keySinkDatabase)
 	case sink.Endpoint.Database == "":
-		d.errs.addf(d.at(keySinkURL), "%s names no PostgreSQL database; end it with /database", keySinkURL)
+		d.errs.Addf(d.at(keySinkURL), "%s names no PostgreSQL database; end it with /database", keySinkURL)
 	case qualifier != "" && o.schema != "" && qualifier != o.schema:
-		d.errs.addf(d.at(keySinkSchema), "%s and the table's name give different schemas; remove one", keySinkSchema)
+		d.errs.Addf(d.at(keySinkSchema), "%s and the table's name give different schemas; remove one", keySinkSchema)
 	}
 	current, _, _ := strings.Cut(d.sink.url.schema, ",")
 	if sink.database = cmp.Or(qualifier, o.schema, template(current)); sink.database == "" && d.seatunnel {
@@ -157,7 +155,7 @@ func parseInsert(text string) (*insertQuery, error) {
 	unquote := func(name string) string { return strings.Trim(strings.TrimSpace(name), "`\"") }
 	q := &insertQuery{table: change.TableName{Database: unquote(m[1]), Table: unquote(m[2])}}
 	var k declaredKey
-	for _, column := range splitList(m[3]) {
+	for _, column := range tree.SplitList(m[3]) {
 		if err := k.addColumn(unquote(column)); err != nil {
 			return nil, err
 		}
@@ -189,9 +187,9 @@ func (d *draft) addSinkTransforms() {
 	}
 }
 
-func (d *draft) setPrimaryKey(a argument) error {
+func (d *draft) setPrimaryKey(a tree.Argument) error {
 	var k declaredKey
-	err := a.each(k.addColumn)
+	err := a.Each(k.addColumn)
 	switch {
 	case err != nil || slices.Equal(k.columns, []string{"${primary_key}"}):
 		return err

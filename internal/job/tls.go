@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 type tlsOptions struct {
@@ -19,11 +21,11 @@ func (d *draft) tlsConfig(section string, c *connection) *tls.Config {
 	switch {
 	case d.failed[prefix+"enabled"]:
 	case wanted && c.url.refusesTLS:
-		d.errs.addf(d.at(section+".url"), "%s.url turns TLS off, but the %[1]s.tls options turn it on; remove one or the other", section)
+		d.errs.Addf(d.at(section+".url"), "%s.url turns TLS off, but the %[1]s.tls options turn it on; remove one or the other", section)
 	case wanted && !o.enabled && d.given[prefix+"enabled"] != nil:
-		d.errs.addf(d.at(prefix+"enabled"), "%senabled is false, but the URL or a TLS file turns TLS on; remove one or the other", prefix)
+		d.errs.Addf(d.at(prefix+"enabled"), "%senabled is false, but the URL or a TLS file turns TLS on; remove one or the other", prefix)
 	case !wanted && (o.skipVerify || o.serverName != "") && d.given[prefix+"enabled"] == nil && !d.failed[section+".url"]:
-		d.errs.addf(cmp.Or(d.at(prefix+"server-name"), d.at(prefix+"skip-verify")),
+		d.errs.Addf(cmp.Or(d.at(prefix+"server-name"), d.at(prefix+"skip-verify")),
 			"%sserver-name and skip-verify have no effect while TLS is off; set %[1]senabled to true", prefix)
 	}
 	if !wanted {
@@ -50,7 +52,7 @@ func (d *draft) trustedCertificates(key, path string) *x509.CertPool {
 	}
 	pool := x509.NewCertPool()
 	if data, ok := d.readPEM(key, path); ok && !pool.AppendCertsFromPEM(data) {
-		d.errs.addf(d.at(key), "%s: %s holds no certificate; give a PEM file, with BEGIN CERTIFICATE in it", key, shown(path))
+		d.errs.Addf(d.at(key), "%s: %s holds no certificate; give a PEM file, with BEGIN CERTIFICATE in it", key, tree.Shown(path))
 	}
 	return pool
 }
@@ -59,7 +61,7 @@ func (d *draft) clientCertificates(prefix string, o tlsOptions) []tls.Certificat
 	certKey, keyKey := prefix+"cert-file", prefix+"key-file"
 	if o.certFile == "" || o.keyFile == "" {
 		if o.certFile != o.keyFile && !d.failed[certKey] && !d.failed[keyKey] {
-			d.errs.addf(cmp.Or(d.at(certKey), d.at(keyKey)), "%s and %s go together; give both or neither", certKey, keyKey)
+			d.errs.Addf(cmp.Or(d.at(certKey), d.at(keyKey)), "%s and %s go together; give both or neither", certKey, keyKey)
 		}
 		return nil
 	}
@@ -70,7 +72,7 @@ func (d *draft) clientCertificates(prefix string, o tlsOptions) []tls.Certificat
 	}
 	pair, err := tls.X509KeyPair(certPEM, keyPEM)
 	if err != nil {
-		d.errs.addf(d.at(certKey), "%s and %s: %v; give a PEM certificate and its unencrypted key", certKey, keyKey, err)
+		d.errs.Addf(d.at(certKey), "%s and %s: %v; give a PEM certificate and its unencrypted key", certKey, keyKey, err)
 		return nil
 	}
 	return []tls.Certificate{pair}
@@ -79,7 +81,7 @@ func (d *draft) clientCertificates(prefix string, o tlsOptions) []tls.Certificat
 func (d *draft) readPEM(key, path string) ([]byte, bool) {
 	data, err := readSmallFile(path)
 	if err != nil {
-		d.errs.addf(d.at(key), "%s: cannot read %s: %v; give a file's path, absolute or from the working directory", key, shown(path), err)
+		d.errs.Addf(d.at(key), "%s: cannot read %s: %v; give a file's path, absolute or from the working directory", key, tree.Shown(path), err)
 	}
 	return data, err == nil
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 const (
@@ -40,54 +41,54 @@ func sameWord(a, b string) bool {
 	return strings.EqualFold(plain.Replace(a), plain.Replace(b))
 }
 
-func (d *draft) setTransforms(a argument) error {
+func (d *draft) setTransforms(a tree.Argument) error {
 	const form = "write a list of transforms, each a name and its options, as in [{metadata: {Gtid: _gtid}}]"
-	if a.kind != listValue && a.kind != nullValue {
+	if a.Kind != tree.ListValue && a.Kind != tree.NullValue {
 		return errors.New(form)
 	}
 	var names []string
 	for _, kind := range transformKinds {
 		names = append(names, kind.name)
 	}
-	var errs problems
-	for _, item := range a.items {
-		if len(item.fields) != 1 {
-			errs.addf(item.at, "%s", form)
+	var errs tree.Problems
+	for _, item := range a.Items {
+		if len(item.Fields) != 1 {
+			errs.Addf(item.At, "%s", form)
 			continue
 		}
-		f := item.fields[0]
-		i := slices.IndexFunc(names, func(name string) bool { return sameWord(name, f.key) })
+		f := item.Fields[0]
+		i := slices.IndexFunc(names, func(name string) bool { return sameWord(name, f.Key) })
 		if i < 0 {
-			errs.addf(f.at, "%s is not supported; use %s", shown(f.key), oneOf(names))
+			errs.Addf(f.At, "%s is not supported; use %s", tree.Shown(f.Key), tree.OneOf(names))
 			continue
 		}
-		var own problems
-		d.addTransform(transformKinds[i], d.object(transformKinds[i].longForm(f), f.at, &own))
-		errs.add(f.at, names[i], own.orNil())
+		var own tree.Problems
+		d.addTransform(transformKinds[i], d.object(transformKinds[i].longForm(f), f.At, &own))
+		errs.Add(f.At, names[i], own.OrNil())
 	}
-	return errs.orNil()
+	return errs.OrNil()
 }
 
-func (k transformKind) longForm(f field) *value {
-	isLong := slices.ContainsFunc(f.value.fields, func(o field) bool {
-		return o.key == k.short || o.key == keyTableMatch || o.key == "table_transform"
+func (k transformKind) longForm(f tree.Field) *tree.Value {
+	isLong := slices.ContainsFunc(f.Value.Fields, func(o tree.Field) bool {
+		return o.Key == k.short || o.Key == keyTableMatch || o.Key == "table_transform"
 	})
-	if k.short == "" || isLong || f.value.seatunnel || k.name == "Sql" && f.value.kind == mapValue {
-		return f.value
+	if k.short == "" || isLong || f.Value.Literal || k.name == "Sql" && f.Value.Kind == tree.MapValue {
+		return f.Value
 	}
-	return &value{kind: mapValue, at: f.at, fields: []field{{k.short, f.at, f.value}}}
+	return &tree.Value{Kind: tree.MapValue, At: f.At, Fields: []tree.Field{{Key: k.short, At: f.At, Value: f.Value}}}
 }
 
 // addTransform adds a step for the outer options, and one for each table that has its own.
 // The outer step comes first, so that it doesn't take a table that one of the others has renamed.
 func (d *draft) addTransform(kind transformKind, o *object) {
 	read := func(o *object, patterns []change.Pattern, applies func(change.TableName) bool) change.Transform {
-		t := change.Transform{Origin: o.at.String(), Applies: applies, Patterns: patterns}
+		t := change.Transform{Origin: o.At.String(), Applies: applies, Patterns: patterns}
 		kind.read(o, &t)
 		o.finish()
 		return t
 	}
-	if f, ok := o.take("parallelism"); ok {
+	if f, ok := o.Take("parallelism"); ok {
 		o.unknown(f)
 	}
 	var pattern *regexp.Regexp
@@ -103,13 +104,13 @@ func (d *draft) addTransform(kind transformKind, o *object) {
 	for _, entry := range o.objects("table_transform") {
 		path := entry.required("table_path")
 		if path != "" && (!strings.Contains(path, ".") || slices.Contains(paths, path)) {
-			o.errs.addf(entry.at, "table_path: write db.table, and give each table once")
+			o.errs.Addf(entry.At, "table_path: write db.table, and give each table once")
 		}
 		paths = append(paths, path)
 		exact := change.Pattern{Text: path, Matches: func(name string) bool { return name == path }}
 		own = append(own, read(entry, []change.Pattern{exact}, func(name change.TableName) bool { return exact.Matches(name.String()) }))
 	}
-	if len(own) == 0 || len(o.fields) > 0 || kind.name == "RowKindExtractor" {
+	if len(own) == 0 || len(o.Fields) > 0 || kind.name == "RowKindExtractor" {
 		d.job.Transforms = append(d.job.Transforms, read(o, parts, func(name change.TableName) bool {
 			return (pattern == nil || pattern.MatchString(name.String())) && !slices.Contains(paths, name.String())
 		}))
@@ -122,7 +123,7 @@ func readMetadata(o *object, t *change.Transform) {
 	for i, m := range t.Metadata {
 		known := slices.IndexFunc(change.MetadataKeys, func(key string) bool { return sameWord(key, m.From) })
 		if known < 0 {
-			o.errs.addf(o.at, "%s is not a metadata key; write %s", shown(m.From), oneOf(change.MetadataKeys))
+			o.errs.Addf(o.At, "%s is not a metadata key; write %s", tree.Shown(m.From), tree.OneOf(change.MetadataKeys))
 			continue
 		}
 		t.Metadata[i].From = change.MetadataKeys[known]
@@ -132,7 +133,7 @@ func readMetadata(o *object, t *change.Transform) {
 func readFilter(o *object, t *change.Transform) {
 	t.Filter = &change.ColumnFilter{Include: o.names("include_fields", "fields"), Exclude: o.names("exclude_fields")}
 	if (t.Filter.Include == nil) == (t.Filter.Exclude == nil) {
-		o.errs.addf(o.at, "give either include_fields or exclude_fields")
+		o.errs.Addf(o.At, "give either include_fields or exclude_fields")
 	}
 }
 
@@ -142,7 +143,7 @@ func readRenaming(o *object, ofColumns bool) *change.Renaming {
 		from, isRegex := rule.required("replace_from"), !ofColumns
 		if ofColumns {
 			rule.use("is_regex", func(text string) (err error) {
-				isRegex, err = parseBool(text)
+				isRegex, err = tree.ParseBool(text)
 				return err
 			})
 		}
@@ -154,7 +155,7 @@ func readRenaming(o *object, ofColumns bool) *change.Renaming {
 		if err == nil {
 			pattern, err = regexp.Compile(from)
 		}
-		o.errs.add(rule.at, "replace_from", err)
+		o.errs.Add(rule.At, "replace_from", err)
 		r.Replacements = append(r.Replacements, change.Replacement{From: pattern, To: rule.text("replace_to")})
 		rule.finish()
 	}
@@ -173,7 +174,7 @@ func readRowKinds(o *object, t *change.Transform) {
 	listed := map[int]bool{}
 	for _, name := range slices.Concat(include, exclude) {
 		i, err := parseEnum[int](kinds, name)
-		o.errs.add(o.at, "a kind of row", err)
+		o.errs.Add(o.At, "a kind of row", err)
 		listed[i] = true
 	}
 	for i, kind := range kinds {
@@ -182,7 +183,7 @@ func readRowKinds(o *object, t *change.Transform) {
 		}
 	}
 	if (include == nil) == (exclude == nil) || t.FilterRowKind == nil {
-		o.errs.addf(o.at, "give either include_kinds or exclude_kinds, and let some kind pass")
+		o.errs.Addf(o.At, "give either include_kinds or exclude_kinds, and let some kind pass")
 	}
 }
 

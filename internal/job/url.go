@@ -12,6 +12,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 const (
@@ -66,31 +68,31 @@ var (
 // parseURL reads a URL with one of the given schemes. Unlike net/url, it takes
 // raw special characters in a password, and its errors never quote the URL: in
 // a malformed one, any part may be the password.
-func parseURL(e expansion, schemes []string) (parsedURL, error) {
-	e = e.slice(0, len(strings.TrimRightFunc(e.text, unicode.IsSpace)))
-	e = e.slice(len(e.text)-len(strings.TrimLeftFunc(e.text, unicode.IsSpace)), len(e.text))
+func parseURL(e tree.Expansion, schemes []string) (parsedURL, error) {
+	e = e.Slice(0, len(strings.TrimRightFunc(e.Text, unicode.IsSpace)))
+	e = e.Slice(len(e.Text)-len(strings.TrimLeftFunc(e.Text, unicode.IsSpace)), len(e.Text))
 	const jdbc = "jdbc:"
-	isJDBC := strings.EqualFold(schemePrefix.FindString(e.text), jdbc)
+	isJDBC := strings.EqualFold(schemePrefix.FindString(e.Text), jdbc)
 	if isJDBC {
-		e = e.slice(len(jdbc), len(e.text))
+		e = e.Slice(len(jdbc), len(e.Text))
 	}
-	prefix := schemePrefix.FindString(e.text)
+	prefix := schemePrefix.FindString(e.Text)
 	scheme := strings.ToLower(strings.TrimSuffix(prefix, ":"))
 	scheme = cmp.Or(schemeAliases[scheme], scheme)
-	rest := e.slice(len(prefix), len(e.text))
-	hasSlashes := strings.HasPrefix(rest.text, "//")
+	rest := e.Slice(len(prefix), len(e.Text))
+	hasSlashes := strings.HasPrefix(rest.Text, "//")
 	switch supported := slices.Contains(schemes, scheme); {
 	case isJDBC && (!supported || isClickHouse(scheme) || isChangelog(scheme) || scheme != schemeSQLite && !hasSlashes):
 		return parsedURL{}, errors.New("this JDBC URL is not supported; write jdbc:mysql://host, or for a sink also jdbc:postgresql://host/database or jdbc:sqlite:FILE")
 	case supported && isPipe(scheme):
-		if strings.Trim(rest.text, "/") != "" {
+		if strings.Trim(rest.Text, "/") != "" {
 			return parsedURL{}, fmt.Errorf("nothing may follow %s:; give a checkpoint file with --state", scheme)
 		}
 		return parsedURL{Endpoint: Endpoint{Scheme: scheme}}, nil
 	case supported && (scheme == schemeSQLite || scheme == schemeFile):
-		return parseFileURL(scheme, rest.text)
+		return parseFileURL(scheme, rest.Text)
 	case supported && hasSlashes:
-		return parseServerURL(scheme, rest.slice(2, len(rest.text)), isJDBC)
+		return parseServerURL(scheme, rest.Slice(2, len(rest.Text)), isJDBC)
 	case scheme != "" && hasSlashes, scheme == "file", scheme == "stdout":
 		return parsedURL{}, fmt.Errorf("the scheme %q is not supported; write %s", scheme, urlForms(schemes))
 	default:
@@ -113,7 +115,7 @@ func urlForms(schemes []string) string {
 			forms = append(forms, scheme+"://user:password@host:port/database")
 		}
 	}
-	return oneOf(forms)
+	return tree.OneOf(forms)
 }
 
 var pathForms = map[string]string{schemeSQLite: "sqlite:FILE", schemeFile: "file:DIR"}
@@ -131,23 +133,23 @@ func parseFileURL(scheme, rest string) (parsedURL, error) {
 	return parsedURL{Endpoint: Endpoint{Scheme: scheme, Path: path}}, nil
 }
 
-func parseServerURL(scheme string, rest expansion, isJDBC bool) (parsedURL, error) {
+func parseServerURL(scheme string, rest tree.Expansion, isJDBC bool) (parsedURL, error) {
 	u := parsedURL{Endpoint: Endpoint{Scheme: scheme}, wantsTLS: scheme == schemeClickHouseHTTPS}
-	if !strings.Contains(rest.written(), "@") {
+	if !strings.Contains(rest.Written(), "@") {
 		// Any login came whole from a variable, and so is URL syntax itself.
-		rest.substituted = make([]bool, len(rest.text))
+		rest.Substituted = make([]bool, len(rest.Text))
 	}
-	end := strings.LastIndexByte(rest.written(), '@')
+	end := strings.LastIndexByte(rest.Written(), '@')
 	if isJDBC { // its parameters may hold an @
-		location, _, _ := strings.Cut(rest.written(), "?")
+		location, _, _ := strings.Cut(rest.Written(), "?")
 		end = strings.LastIndexByte(location, '@')
 	}
 	if end >= 0 {
-		if err := u.setLogin(rest.slice(0, end)); err != nil {
+		if err := u.setLogin(rest.Slice(0, end)); err != nil {
 			return u, err
 		}
 	}
-	location, query, _ := strings.Cut(rest.text[end+1:], "?")
+	location, query, _ := strings.Cut(rest.Text[end+1:], "?")
 	address, path, _ := strings.Cut(location, "/")
 	setAddress := u.setAddress
 	if scheme == schemeKafka {
@@ -172,35 +174,35 @@ func parseServerURL(scheme string, rest expansion, isJDBC bool) (parsedURL, erro
 	return u, err
 }
 
-func (u *parsedURL) setLogin(login expansion) error {
-	written := login.written()
+func (u *parsedURL) setLogin(login tree.Expansion) error {
+	written := login.Written()
 	if looksLikeAddress.MatchString(written) {
 		return errors.New("it is unclear which @ ends the login; " + encodeAdvice)
 	}
 	colon := strings.IndexByte(written, ':')
 	if colon < 0 {
-		colon = strings.IndexByte(login.text, ':') // one variable holds user:password
+		colon = strings.IndexByte(login.Text, ':') // one variable holds user:password
 	}
-	user, password := login, expansion{}
+	user, password := login, tree.Expansion{}
 	if colon >= 0 {
-		user, password = login.slice(0, colon), login.slice(colon+1, len(login.text))
+		user, password = login.Slice(0, colon), login.Slice(colon+1, len(login.Text))
 	}
 	name, nameOK := decodeLoginPart(user)
 	secret, secretOK := decodeLoginPart(password)
 	if !nameOK || !secretOK {
 		return errors.New("it is unclear whether a % in the login starts an escape; " + encodeAdvice)
 	}
-	u.User, u.Password, u.writtenPassword = name, NewSecret(secret), NewSecret(password.text)
+	u.User, u.Password, u.writtenPassword = name, NewSecret(secret), NewSecret(password.Text)
 	return nil
 }
 
 // decodeLoginPart undoes the escapes that the user wrote, and leaves alone what
 // came from variables. A lone % is taken as it is, unless there are escapes too.
-func decodeLoginPart(e expansion) (string, bool) {
-	written := e.written()
+func decodeLoginPart(e tree.Expansion) (string, bool) {
+	written := e.Written()
 	escapes := percentEscape.FindAllStringIndex(written, -1)
 	if len(escapes) == 0 {
-		return e.text, true
+		return e.Text, true
 	}
 	var out []byte
 	done := 0
@@ -209,10 +211,10 @@ func decodeLoginPart(e expansion) (string, bool) {
 		if err != nil {
 			return "", false
 		}
-		out = append(append(out, e.text[done:span[0]]...), byte(b))
+		out = append(append(out, e.Text[done:span[0]]...), byte(b))
 		done = span[1]
 	}
-	out = append(out, e.text[done:]...)
+	out = append(out, e.Text[done:]...)
 	return string(out), len(escapes) == strings.Count(written, "%") && utf8.Valid(out)
 }
 
@@ -256,7 +258,7 @@ var parametersOf = map[string][]string{
 }
 
 func (u *parsedURL) setParameters(query string) error {
-	var errs problems
+	var errs tree.Problems
 	for parameter := range strings.SplitSeq(query, "&") {
 		name, text, hasValue := strings.Cut(parameter, "=")
 		known := parametersOf[u.Scheme]
@@ -266,11 +268,11 @@ func (u *parsedURL) setParameters(query string) error {
 			errs = append(errs, fmt.Errorf("a URL parameter has no value; write %s=true, or remove it", known[0]))
 		case !slices.Contains(known, strings.ToLower(name)):
 			errs = append(errs, fmt.Errorf("unknown URL parameter %q; remove it (a %s URL takes only %s)",
-				keyCharacters.FindString(name), u.Scheme, oneOf(known)))
+				tree.KeyCharacters.FindString(name), u.Scheme, tree.OneOf(known)))
 		case strings.EqualFold(name, "sasl"):
 			var err error
 			if u.mechanism, err = parseWord(mechanisms, text); err != nil {
-				errs = append(errs, fmt.Errorf("this sasl is not supported; write %s", oneOf(mechanisms)))
+				errs = append(errs, fmt.Errorf("this sasl is not supported; write %s", tree.OneOf(mechanisms)))
 			}
 		default:
 			if err := u.setTLS(strings.ToLower(name), text); err != nil {
@@ -281,14 +283,14 @@ func (u *parsedURL) setParameters(query string) error {
 	if u.wantsTLS && u.refusesTLS {
 		errs = append(errs, errors.New("the URL turns TLS both on and off; keep one parameter"))
 	}
-	return errs.orNil()
+	return errs.OrNil()
 }
 
 // sslModes has no PREFERRED: a job never falls back to a plain connection.
 var sslModes = map[string]bool{"DISABLED": false, "REQUIRED": true, "VERIFY_CA": true, "VERIFY_IDENTITY": true}
 
 func (u *parsedURL) setTLS(name, text string) error {
-	on, err := parseBool(text)
+	on, err := tree.ParseBool(text)
 	if name == "ssl-mode" {
 		var known bool
 		if on, known = sslModes[strings.ToUpper(strings.ReplaceAll(text, "-", "_"))]; !known {

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"time"
 	_ "time/tzdata" // a static binary may run where there is no zone database
+
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
 // javaOffset matches Java's fixed zones, as in +08:00 and UTC+8.
@@ -23,7 +25,7 @@ func parseZone(text string) (*time.Location, error) {
 	}
 	zone, err := time.LoadLocation(text)
 	if err != nil || text == "" || text == "Local" {
-		return nil, fmt.Errorf("%s is not a time zone; write a name such as Europe/Berlin, or an offset such as +08:00", shown(text))
+		return nil, fmt.Errorf("%s is not a time zone; write a name such as Europe/Berlin, or an offset such as +08:00", tree.Shown(text))
 	}
 	return zone, nil
 }

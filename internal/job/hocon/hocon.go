@@ -1,4 +1,5 @@
-package job
+// Package hocon reads the syntax of SeaTunnel's files, and knows nothing of what their keys mean.
+package hocon
 
 import (
 	"encoding/json"
@@ -6,30 +7,34 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
-// A node is a piece of a SeaTunnel file, before substitution. The dialect is
+// A Node is a piece of a SeaTunnel file, before substitution. The dialect is
 // HOCON, and so JSON too, except that -> and not a dot separates a path's keys.
-type node struct {
-	kind nodeKind
-	text string
-	// key is the name under which an object holds the node, and keyAt its place.
-	key       string
-	at, keyAt place
-	children  []*node
+type Node struct {
+	Kind NodeKind
+	Text string
+	// Key is the name under which an object holds the node, and keyAt its place.
+	Key       string
+	At, KeyAt tree.Place
+	Children  []*Node
 	optional  bool
 }
 
-type nodeKind int
+// A NodeKind tells the nodes of a file apart.
+type NodeKind int
 
+// The kinds of node.
 const (
-	bareNode nodeKind = iota
-	quotedNode
-	spaceNode
-	referenceNode
-	listNode
-	objectNode
-	joinedNode // several values on one line
+	BareNode NodeKind = iota
+	QuotedNode
+	SpaceNode
+	ReferenceNode
+	ListNode
+	ObjectNode
+	JoinedNode // several values on one line
 )
 
 const (
@@ -37,26 +42,31 @@ const (
 	// reserved are the characters that can't stand outside quotes.
 	reserved    = "$\"{}[]:=,+#`^?!@*&\\"
 	maxIncludes = 16
-	// hoconAdvice stands in for the offending text, which may be part of a password.
-	hoconAdvice = "put straight double quotes around a value that holds any of " + reserved + " or //, and start a new line for each key"
+	// advice stands in for the offending text, which may be part of a password.
+	advice = "put straight double quotes around a value that holds any of " + reserved + " or //, and start a new line for each key"
 )
 
-// A hoconReader parses a file and those that it includes, under shared limits.
-type hoconReader struct {
+// A reader parses a file and those that it includes, under shared limits.
+type reader struct {
 	readText        func(path string) (string, error)
 	nodes, includes int
 }
 
-// A hoconFile is the unread rest of one file. After an error it reads as ended.
-type hoconFile struct {
-	*hoconReader
+// A file is the unread rest of one file. After an error it reads as ended.
+type file struct {
+	*reader
 	rest string
-	at   place
+	at   tree.Place
 	err  error
 }
 
-func (r *hoconReader) parse(text, path string, depth int) (*node, error) {
-	f := &hoconFile{hoconReader: r, rest: text, at: place{path, 1}}
+// Parse reads a file, and with readText those that it includes.
+func Parse(text, path string, readText func(path string) (string, error)) (*Node, error) {
+	return (&reader{readText: readText}).parse(text, path, 0)
+}
+
+func (r *reader) parse(text, path string, depth int) (*Node, error) {
+	f := &file{reader: r, rest: text, at: tree.Place{Source: path, Line: 1}}
 	f.skipBlank()
 	closing := ""
 	if f.accept("{") {
@@ -69,25 +79,25 @@ func (r *hoconReader) parse(text, path string, depth int) (*node, error) {
 	return root, f.err
 }
 
-func (f *hoconFile) fail(format string, args ...any) { f.stop(problemAt(f.at, format, args...)) }
+func (f *file) fail(format string, args ...any) { f.stop(tree.ProblemAt(f.at, format, args...)) }
 
-func (f *hoconFile) stop(err error) {
+func (f *file) stop(err error) {
 	if f.err == nil {
 		f.err = err
 	}
 	f.rest = ""
 }
 
-func (f *hoconFile) take(size int) string {
+func (f *file) take(size int) string {
 	text := f.rest[:size]
 	f.rest = f.rest[size:]
-	f.at.line += strings.Count(text, "\n")
+	f.at.Line += strings.Count(text, "\n")
 	return text
 }
 
-func (f *hoconFile) sees(prefix string) bool { return strings.HasPrefix(f.rest, prefix) }
+func (f *file) sees(prefix string) bool { return strings.HasPrefix(f.rest, prefix) }
 
-func (f *hoconFile) accept(prefix string) bool {
+func (f *file) accept(prefix string) bool {
 	if !f.sees(prefix) {
 		return false
 	}
@@ -98,7 +108,7 @@ func (f *hoconFile) accept(prefix string) bool {
 func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' }
 
 // spaces reads blanks and any comment, up to the end of the line.
-func (f *hoconFile) spaces() string {
+func (f *file) spaces() string {
 	text := f.take(len(f.rest) - len(strings.TrimLeftFunc(f.rest, func(r rune) bool { return r != '\n' && isBlank(r) })))
 	if f.sees("#") || f.sees("//") {
 		comment, _, _ := strings.Cut(f.rest, "\n")
@@ -107,24 +117,24 @@ func (f *hoconFile) spaces() string {
 	return text
 }
 
-func (f *hoconFile) skipBlank() {
+func (f *file) skipBlank() {
 	for f.spaces(); f.accept("\n"); {
 		f.spaces()
 	}
 }
 
-func (f *hoconFile) node(kind nodeKind, depth int) *node {
-	if f.nodes++; f.nodes > maxValues {
-		f.fail("more than %d keys and values; select tables with table-pattern", maxValues)
+func (f *file) node(kind NodeKind, depth int) *Node {
+	if f.nodes++; f.nodes > tree.MaxValues {
+		f.fail("more than %d keys and values; select tables with table-pattern", tree.MaxValues)
 	}
-	if depth > maxDepth {
-		f.stop(tooDeep(f.at))
+	if depth > tree.MaxDepth {
+		f.stop(tree.TooDeep(f.at))
 	}
-	return &node{kind: kind, at: f.at}
+	return &Node{Kind: kind, At: f.at}
 }
 
 // members calls read for each member of n up to closing, which is "" for the file's end.
-func (f *hoconFile) members(n *node, closing string, read func()) {
+func (f *file) members(n *Node, closing string, read func()) {
 	for f.skipBlank(); f.rest != ""; f.skipBlank() {
 		if closing != "" && f.accept(closing) {
 			return
@@ -133,46 +143,46 @@ func (f *hoconFile) members(n *node, closing string, read func()) {
 		f.spaces()
 		separated := f.sees("\n") || f.rest == "" || closing != "" && f.sees(closing)
 		if f.skipBlank(); !f.accept(",") && !separated {
-			f.fail("an unexpected character follows a value; %s", hoconAdvice)
+			f.fail("an unexpected character follows a value; %s", advice)
 		}
 	}
 	if closing != "" {
-		f.stop(problemAt(n.at, "what opens on this line is never closed; add the %s", closing))
+		f.stop(tree.ProblemAt(n.At, "what opens on this line is never closed; add the %s", closing))
 	}
 }
 
 var includeStart = regexp.MustCompile(`^include[ \t]+(?:"|[a-z]+\()`)
 
-func (f *hoconFile) object(closing string, depth int) *node {
-	n := f.node(objectNode, depth)
+func (f *file) object(closing string, depth int) *Node {
+	n := f.node(ObjectNode, depth)
 	f.members(n, closing, func() {
 		if f.sees("include") && includeStart.MatchString(f.rest) {
-			n.children = append(n.children, f.include(depth)...)
+			n.Children = append(n.Children, f.include(depth)...)
 		} else {
-			n.children = append(n.children, f.member(depth+1))
+			n.Children = append(n.Children, f.member(depth+1))
 		}
 	})
 	return n
 }
 
-func (f *hoconFile) member(depth int) *node {
+func (f *file) member(depth int) *Node {
 	at := f.at
 	path := f.path()
 	if f.skipBlank(); !f.accept("=") && !f.accept(":") && !f.sees("{") {
-		f.stop(problemAt(at, "a key must be followed by =, : or {; %s", hoconAdvice))
+		f.stop(tree.ProblemAt(at, "a key must be followed by =, : or {; %s", advice))
 	}
 	f.skipBlank()
 	n := f.value(depth + len(path) - 1)
 	for i := len(path) - 1; ; i-- {
-		if n.key, n.keyAt = path[i], at; i == 0 {
+		if n.Key, n.KeyAt = path[i], at; i == 0 {
 			return n
 		}
-		n = &node{kind: objectNode, at: at, children: []*node{n}}
+		n = &Node{Kind: ObjectNode, At: at, Children: []*Node{n}}
 	}
 }
 
 // path reads a key, or the name in a substitution.
-func (f *hoconFile) path() []string {
+func (f *file) path() []string {
 	path, gap, empty := []string{""}, "", true
 	for ; ; gap, empty = f.spaces(), false {
 		var pieces []string
@@ -184,18 +194,18 @@ func (f *hoconFile) path() []string {
 			break
 		}
 		last := len(path) - 1
-		if path[last] += gap + pieces[0]; len(path[last]) > maxKeyBytes {
-			f.fail("a key is longer than %d bytes; check for a missing =", maxKeyBytes)
+		if path[last] += gap + pieces[0]; len(path[last]) > tree.MaxKeyBytes {
+			f.fail("a key is longer than %d bytes; check for a missing =", tree.MaxKeyBytes)
 		}
 		path = append(path, pieces[1:]...)
 	}
 	if empty {
-		f.fail("a key belongs here; check the braces and commas, and %s", hoconAdvice)
+		f.fail("a key belongs here; check the braces and commas, and %s", advice)
 	}
 	return path
 }
 
-func (f *hoconFile) bare() string {
+func (f *file) bare() string {
 	for i, r := range f.rest {
 		if isBlank(r) || strings.ContainsRune(reserved+"“”", r) || strings.HasPrefix(f.rest[i:], "//") {
 			return f.take(i)
@@ -204,7 +214,7 @@ func (f *hoconFile) bare() string {
 	return f.take(len(f.rest))
 }
 
-func (f *hoconFile) quoted() string {
+func (f *file) quoted() string {
 	const triple = `"""`
 	if f.accept(triple) {
 		end := strings.Index(f.rest, triple)
@@ -235,56 +245,56 @@ func (f *hoconFile) quoted() string {
 	return ""
 }
 
-func (f *hoconFile) value(depth int) *node {
-	joined := &node{kind: joinedNode, at: f.at}
+func (f *file) value(depth int) *Node {
+	joined := &Node{Kind: JoinedNode, At: f.at}
 	for gap := ""; ; gap = f.spaces() {
 		part := f.part(depth)
 		if part == nil {
 			break
 		}
 		if gap != "" {
-			joined.children = append(joined.children, &node{kind: spaceNode, text: gap, at: part.at})
+			joined.Children = append(joined.Children, &Node{Kind: SpaceNode, Text: gap, At: part.At})
 		}
-		joined.children = append(joined.children, part)
+		joined.Children = append(joined.Children, part)
 	}
-	switch len(joined.children) {
+	switch len(joined.Children) {
 	case 0:
-		f.fail("a value belongs here; %s", hoconAdvice)
+		f.fail("a value belongs here; %s", advice)
 	case 1:
-		return joined.children[0]
+		return joined.Children[0]
 	}
 	return joined
 }
 
 // part reads one piece of a value, if one comes next.
-func (f *hoconFile) part(depth int) (n *node) {
+func (f *file) part(depth int) (n *Node) {
 	switch {
 	case f.accept("{"):
 		n = f.object("}", depth)
 	case f.accept("["):
-		n = f.node(listNode, depth)
-		f.members(n, "]", func() { n.children = append(n.children, f.value(depth+1)) })
+		n = f.node(ListNode, depth)
+		f.members(n, "]", func() { n.Children = append(n.Children, f.value(depth+1)) })
 	case f.accept("${"):
-		n = f.node(referenceNode, depth)
+		n = f.node(ReferenceNode, depth)
 		n.optional = f.accept("?")
 		f.spaces()
-		if n.text = strings.Join(f.path(), pathSeparator); !f.accept("}") {
+		if n.Text = strings.Join(f.path(), pathSeparator); !f.accept("}") {
 			f.fail(`outside quotes only ${name} and ${?name} work; write "${name:default}" in quotes`)
 		}
 	case f.sees(`"`):
-		n = f.node(quotedNode, depth)
-		n.text = f.quoted()
+		n = f.node(QuotedNode, depth)
+		n.Text = f.quoted()
 	default:
 		if word := f.bare(); word != "" {
-			n = f.node(bareNode, depth)
-			n.text = word
+			n = f.node(BareNode, depth)
+			n.Text = word
 		}
 	}
 	return n
 }
 
 // include returns another file's members. Unlike HOCON, it refuses a missing file.
-func (f *hoconFile) include(depth int) []*node {
+func (f *file) include(depth int) []*Node {
 	f.accept("include")
 	f.spaces()
 	closing := ""
@@ -306,7 +316,7 @@ func (f *hoconFile) include(depth int) []*node {
 		return nil
 	}
 	if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(f.at.source), path)
+		path = filepath.Join(filepath.Dir(f.at.Source), path)
 	}
 	text, err := f.readText(path)
 	if err != nil {
@@ -317,5 +327,5 @@ func (f *hoconFile) include(depth int) []*node {
 	if err != nil {
 		f.stop(err)
 	}
-	return included.children
+	return included.Children
 }

@@ -1,4 +1,4 @@
-package job
+package tree
 
 import (
 	"errors"
@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-// An environment looks up variables, as os.LookupEnv does.
-type environment func(name string) (string, bool)
+// An Environment looks up variables, as os.LookupEnv does.
+type Environment func(name string) (string, bool)
 
-// under returns env with variables laid over it.
-func (env environment) under(variables map[string]string) environment {
+// Under returns env with variables laid over it.
+func (env Environment) Under(variables map[string]string) Environment {
 	return func(name string) (string, bool) {
 		if text, ok := variables[name]; ok {
 			return text, true
@@ -20,20 +20,20 @@ func (env environment) under(variables map[string]string) environment {
 	}
 }
 
-// An expansion is text with its ${...} replaced. It remembers which bytes were
-// substituted, so that a URL's syntax can be told from a password's characters.
-type expansion struct {
-	text        string
-	substituted []bool
+// An Expansion is text with its ${...} replaced. It remembers which bytes were
+// Substituted, so that a URL's syntax can be told from a password's characters.
+type Expansion struct {
+	Text        string
+	Substituted []bool
 }
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 const escapeAdvice = "write $${ for a literal ${"
 
-// expand replaces ${NAME} and ${NAME:default}, and turns $${ into ${. What a
+// Expand replaces ${NAME} and ${NAME:default}, and turns $${ into ${. What a
 // variable holds is not expanded again.
-func (env environment) expand(text string) (expansion, error) {
+func (env Environment) Expand(text string) (Expansion, error) {
 	var out strings.Builder
 	var substituted []bool
 	write := func(s string, fromVariable bool) {
@@ -42,12 +42,12 @@ func (env environment) expand(text string) (expansion, error) {
 			substituted = append(substituted, fromVariable)
 		}
 	}
-	var errs problems
+	var errs Problems
 	for {
 		before, after, found := strings.Cut(text, "${")
 		write(before, false)
 		if !found {
-			return expansion{out.String(), substituted}, errs.orNil()
+			return Expansion{out.String(), substituted}, errs.OrNil()
 		}
 		if strings.HasSuffix(before, "$") {
 			write("{", false)
@@ -56,7 +56,7 @@ func (env environment) expand(text string) (expansion, error) {
 		}
 		reference, rest, closed := strings.Cut(after, "}")
 		if !closed {
-			return expansion{}, errors.New("a ${ is not closed; add the }, or " + escapeAdvice)
+			return Expansion{}, errors.New("a ${ is not closed; add the }, or " + escapeAdvice)
 		}
 		replacement, err := env.resolve(reference)
 		if err != nil {
@@ -67,7 +67,7 @@ func (env environment) expand(text string) (expansion, error) {
 	}
 }
 
-func (env environment) resolve(reference string) (string, error) {
+func (env Environment) resolve(reference string) (string, error) {
 	name, fallback, hasFallback := strings.Cut(reference, ":")
 	if !variableName.MatchString(name) || strings.Contains(fallback, "${") {
 		return "", errors.New("a ${...} is neither ${NAME} nor ${NAME:default}; correct it, or " + escapeAdvice)
@@ -85,15 +85,16 @@ func (env environment) resolve(reference string) (string, error) {
 	return fallback, nil
 }
 
-func (e expansion) slice(from, to int) expansion {
-	return expansion{e.text[from:to], e.substituted[from:to]}
+// Slice returns the bytes from..to-1.
+func (e Expansion) Slice(from, to int) Expansion {
+	return Expansion{e.Text[from:to], e.Substituted[from:to]}
 }
 
-// written returns the text with every substituted byte replaced by a letter, so
+// Written returns the text with every substituted byte replaced by a letter, so
 // that a search in it finds only what the user wrote, at the same offsets.
-func (e expansion) written() string {
-	text := []byte(e.text)
-	for i, substituted := range e.substituted {
+func (e Expansion) Written() string {
+	text := []byte(e.Text)
+	for i, substituted := range e.Substituted {
 		if substituted {
 			text[i] = 'x'
 		}
