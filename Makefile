@@ -40,12 +40,12 @@ servers:
 	@scripts/get-clickhouse
 	@scripts/get-postgres
 
-# Unit and end-to-end tests. "go test -short ./..." runs those that need no server.
+# Unit, simulated and end-to-end tests, with a line for each as it ends. "go test -short ./..." runs those that need no server.
 # TAGS=system adds those that need chromium and pt-online-schema-change on PATH, Debian 12's MariaDB, and pip.
 # Go's test cache can't see the servers or the binary under test, hence -count=1.
 # Many tests wait for a timeout of the product's, so more run at once than there may be cores.
 test: servers
-	go test -count=1 -parallel 4 -timeout 45m -tags '$(TAGS)' ./...
+	run=$$(scripts/get-gotestsum) && "$$run" --format testname --format-hide-empty-pkg -- -count=1 -parallel 4 -timeout 45m -tags '$(TAGS)' ./...
 
 # Today's binary takes over from each release, and offers all that the release did. Needs the git history.
 test-upgrade: servers

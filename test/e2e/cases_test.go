@@ -38,15 +38,12 @@ func forEachCase(t *testing.T, test func(*testing.T, scenario), more ...scenario
 	}
 }
 
+// TestCases covers both GTID modes. TestLongCases also has the job stopped during the changes, and TestMatrix has both modes live.
 func TestCases(t *testing.T) {
-	forEachCase(t, func(t *testing.T, s scenario) { s.runEveryWay(t, SinkKinds...) })
-}
-
-// runEveryWay covers both GTID modes. TestMatrix also has them both live.
-func (s scenario) runEveryWay(t *testing.T, kinds ...SinkKind) {
-	t.Run("live", func(t *testing.T) { s.runLive(s.prepare(t, s.mode(0), kinds...)) })
-	t.Run("stopped", func(t *testing.T) { s.runStopped(s.prepare(t, s.mode(0), kinds...)) })
-	t.Run("killed", func(t *testing.T) { s.runKilled(s.prepare(t, s.mode(1), kinds...)) })
+	forEachCase(t, func(t *testing.T, s scenario) {
+		t.Run("live", func(t *testing.T) { s.runLive(s.prepare(t, s.mode(0), SinkKinds...)) })
+		t.Run("killed", func(t *testing.T) { s.runKilled(s.prepare(t, s.mode(1), SinkKinds...)) })
+	})
 }
 
 // mode shares the GTID modes between turns, by name so that a new case changes no other.

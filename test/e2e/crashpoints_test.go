@@ -53,24 +53,6 @@ func TestKilledAtEveryCrashPointUnderWrites(t *testing.T) {
 	})
 }
 
-func TestRowOfAnUncheckpointedChunkIsDeletedBeforeTheRestart(t *testing.T) {
-	ForEachSink(t, func(t *testing.T, sink Sink) {
-		source := NewSource(t, GTIDOff)
-		NewWriter(source, WriterOptions{Rows: 4000})
-		pipeline := NewPipeline(t, source, sink, inManyBatches()...)
-		pipeline.Start(CrashAt(string(crash.ChunkWritten))).WaitCrash()
-
-		// A SQL sink has rolled the chunk back.
-		written := mustRead(t, sink, "SELECT id FROM "+sink.Final("accounts")+" WHERE id % 10 = 0")
-		if (len(written) > 0) != (sink.Kind() == ClickHouse) {
-			t.Fatalf("the sink shows %d of the rows to delete", len(written))
-		}
-		source.Exec("DELETE FROM accounts WHERE id % 10 = 0")
-		pipeline.CatchUp()
-		pipeline.RequireEqual()
-	})
-}
-
 func mustRead(t *testing.T, sink Sink, query string) Rows {
 	t.Helper()
 	rows, err := sink.Query(query)

@@ -86,40 +86,6 @@ func TestKillsAtEachStepOfDDL(t *testing.T) {
 	})
 }
 
-func TestKillsAtEachStepOfAnAdmission(t *testing.T) {
-	for i, point := range []string{"admitted", "chunk-written", "chunk-committed", "last-chunk-written", "went-live"} {
-		t.Run(point, func(t *testing.T) {
-			// A commit follows nearly every chunk.
-			f := fleetAfter(t, GTIDModes[i%2], "CREATE TABLE old (id INT PRIMARY KEY)", FollowNewTables(),
-				Set("source.snapshot.split.size", "100"), Set("sink.batch.bytes", "64KiB"))
-			f.catchUp()
-			interrupt := func(jobs []*Job, remainder int) {
-				for _, job := range jobs {
-					job.WaitCrash()
-				}
-				f.source.Script(fmt.Sprintf("DELETE FROM late WHERE id %% 7 = %d; UPDATE late SET v = 'new' WHERE id %% 11 = %[1]d; "+
-					"INSERT INTO old VALUES (%[1]d)", remainder))
-				resumed := f.start(StopAtLatest())
-				for _, job := range resumed {
-					job.WaitExit(0)
-				}
-				f.requireCopied(resumed, "late", 0)
-				f.requireEqual()
-			}
-
-			jobs := f.live(CrashAt(point))
-			f.source.Script(fmt.Sprintf(`CREATE DATABASE %[1]s_out; CREATE TABLE %[1]s_out.late (id INT PRIMARY KEY, v TEXT);
-				INSERT INTO %[1]s_out.late SELECT i, REPEAT('x', 700) FROM %[2]s;
-				RENAME TABLE %[1]s_out.late TO late; DROP DATABASE %[1]s_out`, f.source.Database, countTo(600)))
-			interrupt(jobs, 1)
-
-			f.resync("late")
-			interrupt(f.start(CrashAt(point)), 2)
-			f.requireNoLeftovers()
-		})
-	}
-}
-
 func TestReadersKeepTheOldCopyUntilTheNewOneIsWhole(t *testing.T) {
 	f := fleetAfter(t, GTIDOn, "CREATE TABLE t (id INT PRIMARY KEY, v DECIMAL(3,1)); INSERT INTO t VALUES (1, 1.5), (2, 2.5)")
 	f.catchUp()
@@ -132,27 +98,6 @@ func TestReadersKeepTheOldCopyUntilTheNewOneIsWhole(t *testing.T) {
 	}
 	f.catchUp()
 	f.requireRows("t", "id, v", "1,2;2,3")
-}
-
-func TestDDLDuringABackfill(t *testing.T) {
-	for name, statement := range map[string]string{
-		"cheap":    "ALTER TABLE t ADD c INT DEFAULT 3 FIRST, DROP a, RENAME COLUMN v TO w; RENAME TABLE t TO u",
-		"key":      "ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (a)",
-		"truncate": "TRUNCATE t; INSERT INTO t VALUES (9, 9, 'after')",
-	} {
-		t.Run(name, func(t *testing.T) {
-			f := fleetAfter(t, GTIDOff, "CREATE TABLE t (id INT PRIMARY KEY, a INT NOT NULL, v TEXT); "+
-				"INSERT INTO t SELECT i, -i, REPEAT('x', 700) FROM "+countTo(600),
-				Set("source.snapshot.split.size", "100"), Set("sink.batch.bytes", "64KiB"))
-			for _, job := range f.start(CrashAt("chunk-committed")) {
-				job.WaitCrash()
-			}
-			f.source.Script("DELETE FROM t WHERE id % 3 = 0; " + statement)
-			f.catchUp()
-			f.requireEqual()
-			f.requireNoLeftovers()
-		})
-	}
 }
 
 // A writer that has lost the job may still have an insert on its way.

@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-// TestCasesInOtherSinks takes the way that covers most. TestLongCasesInOtherSinks takes them all.
+// TestCasesInOtherSinks takes the way that covers most. TestLongCases takes the others.
 func TestCasesInOtherSinks(t *testing.T) {
 	forEachCase(t, func(t *testing.T, s scenario) {
 		f := s.prepare(t, s.mode(0), OtherSinkKinds...)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -125,6 +126,11 @@ func TestLongBinlogPast4GiB(t *testing.T) {
 	}
 }
 
-func TestLongCasesInOtherSinks(t *testing.T) {
-	forEachCase(t, func(t *testing.T, s scenario) { s.runEveryWay(t, OtherSinkKinds...) })
+// TestLongCases takes the ways and sinks that TestCases and TestCasesInOtherSinks leave out.
+func TestLongCases(t *testing.T) {
+	forEachCase(t, func(t *testing.T, s scenario) {
+		t.Run("live", func(t *testing.T) { s.runLive(s.prepare(t, s.mode(0), OtherSinkKinds...)) })
+		t.Run("stopped", func(t *testing.T) { s.runStopped(s.prepare(t, s.mode(0), slices.Concat(SinkKinds, OtherSinkKinds)...)) })
+		t.Run("killed", func(t *testing.T) { s.runKilled(s.prepare(t, s.mode(1), OtherSinkKinds...)) })
+	})
 }
