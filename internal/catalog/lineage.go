@@ -144,7 +144,7 @@ func (l *Lineage) models(schema *change.Schema) (names []change.TableName) {
 	return names
 }
 
-// heritage returns what a table's next layout starts from: its last, with all that must stay out of it. That may be nil.
+// startingLayout returns what a table's next layout starts from: its last, with all that must stay out of it. That may be nil.
 func (l *Lineage) startingLayout(t *Table, schema *change.Schema) *change.Layout {
 	last := t.Layout.Plain()
 	if l.options.Restrictions == nil {
@@ -224,7 +224,7 @@ func lostBinding(layout *change.Layout, tracked, read *change.Schema) error {
 	return nil
 }
 
-// successor returns a new column that has taken a tracked one's place, and either its type or driven it off.
+// replacement returns a new column that has taken a tracked one's place, and either its type or driven it off.
 func replacement(tracked, read *change.Schema, at int) *change.Column {
 	place := 0
 	for before := at - 1; before >= 0 && place == 0; before-- {

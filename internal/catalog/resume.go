@@ -91,7 +91,7 @@ func (c *Catalog) StepFailed(cause error) (recovered bool, err error) {
 		c.Readmit(t, "the sink couldn't create its copy")
 		err = c.Fail(t, cause)
 	case errors.As(cause, new(*change.LostCopyError)):
-		// Resume, which a new attempt runs, finds out from the stamps what is where.
+		// Resume, which the next start runs, finds out from the stamps what is where.
 		err = change.Transient(cause)
 	case c.options.Park && c.Steps.undoSwap(t):
 		c.Park(t, cause.Error())

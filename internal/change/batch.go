@@ -15,7 +15,7 @@ const (
 	Insert           // new at the source
 	Update           // the row after a change that kept its key
 	Delete           // the row as it was
-	Before           // the row before the Update that follows, if Table.Befores asks for it; of the sinks only a Changelog sees it
+	Before           // the row before the Update that follows, if Table.Befores asks for it; of the sinks only a changelog sees it
 )
 
 // A Batch holds changes to one table in source order, column by column.

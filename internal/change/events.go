@@ -2,7 +2,7 @@ package change
 
 import "time"
 
-// A EventOptions says how a Changelog spells its events.
+// EventOptions say how a changelog spells its events.
 type EventOptions struct {
 	// Format is debezium, compatible_debezium_json, debezium_json, canal_json, json or console.
 	Format string

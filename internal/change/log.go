@@ -58,6 +58,7 @@ type Stream interface {
 	// Bookmark is what Follow needs to carry on from the last Boundary.
 	Bookmark() (Bookmark, error)
 	// Acknowledge tells the source that the sink durably holds a bookmark, so that the job needs no earlier log.
+	// That may be the bookmark that opened the stream.
 	Acknowledge(b Bookmark)
 	Close()
 }

@@ -48,9 +48,7 @@ func (System) Go(work func()) { go work() }
 // Wait implements Runtime.
 func (System) Wait(ctx context.Context, limit time.Duration, signals ...<-chan struct{}) {
 	var padded [3]<-chan struct{}
-	for i, signal := range signals {
-		padded[i] = signal
-	}
+	copy(padded[:], signals)
 	timer := time.NewTimer(limit)
 	defer timer.Stop()
 	select {

@@ -21,6 +21,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/sink/sqldb"
 	"github.com/tailrace-cdc/tailrace/internal/testenv"
 	"github.com/tailrace-cdc/tailrace/test/judge"
+	"github.com/tailrace-cdc/tailrace/test/sim"
 )
 
 // A place is an empty database, as a sink and as a user reach it.
@@ -34,8 +35,8 @@ type place struct {
 	column func(name string) string
 	// createUnique is the user's own table t, with a unique v. It is empty where there are no such indexes.
 	createUnique string
-	// log is set, in the place of all but connect, for a changelog.
-	log judge.Log
+	// rows is set, in the place of all but connect, for a sink that takes no queries.
+	rows func(c *change.Copy) []string
 }
 
 // families start a server each, and return the maker of its places.
@@ -74,10 +75,13 @@ var families = map[string]func(*testing.T) func(t *testing.T, database string) p
 			}
 		}
 	},
+	"model-transactional": modelFamily(func() model { return sim.NewWarehouse(false) }),
+	"model-versioned":     modelFamily(func() model { return sim.NewWarehouse(true) }),
+	"model-changelog":     modelFamily(func() model { return sim.NewBroker(true) }),
 	"kafka": func(t *testing.T) func(*testing.T, string) place {
 		broker := testenv.StartKafka(t, testenv.KafkaOptions{})
 		return func(t *testing.T, prefix string) place {
-			return changelogPlace(prefix, judge.Kafka{Addr: broker.Addr, Prefix: prefix}, func(job string) (changelog.Transport, error) {
+			return changelogPlace(t, prefix, judge.Kafka{Addr: broker.Addr, Prefix: prefix}, func(job string) (changelog.Transport, error) {
 				return kafka.Open(t.Context(), kafka.Config{Brokers: []string{broker.Addr}, Job: prefix + job, Timeout: time.Minute,
 					Options: kafkaoptions.Options{Compression: "lz4", Partition: -1, TransactionTimeout: time.Minute}})
 			})
@@ -86,7 +90,7 @@ var families = map[string]func(*testing.T) func(t *testing.T, database string) p
 	"files": func(*testing.T) func(*testing.T, string) place {
 		return func(t *testing.T, prefix string) place {
 			dir := t.TempDir()
-			return changelogPlace(prefix, judge.Files{Dir: filepath.Join(dir, "job")}, func(job string) (changelog.Transport, error) {
+			return changelogPlace(t, prefix, judge.Files{Dir: filepath.Join(dir, "job")}, func(job string) (changelog.Transport, error) {
 				return files.OpenDirectory(filepath.Join(dir, strings.ReplaceAll(job, "JOB", "upper")), job, 1<<20)
 			})
 		}
@@ -107,9 +111,43 @@ var families = map[string]func(*testing.T) func(t *testing.T, database string) p
 	},
 }
 
-func changelogPlace(prefix string, log judge.Log, open func(job string) (changelog.Transport, error)) place {
+// A model is a sink of the simulation, whose results count only if it keeps the contract that real sinks do.
+type model interface {
+	Open(job string) *change.Sink
+	Rows(name change.TableName) ([][]int64, error)
+}
+
+func modelFamily(newModel func() model) func(*testing.T) func(*testing.T, string) place {
+	return func(*testing.T) func(*testing.T, string) place {
+		return func(t *testing.T, _ string) place {
+			m := newModel()
+			return place{connect: func(job string) (*change.Sink, error) { return m.Open(job), nil }, rows: func(c *change.Copy) (lines []string) {
+				rows, err := m.Rows(c.Name)
+				must(t, err)
+				for _, row := range rows {
+					lines = append(lines, strings.ReplaceAll(strings.Trim(fmt.Sprint(row), "[]"), " ", ","))
+				}
+				return lines
+			}}
+		}
+	}
+}
+
+func changelogPlace(t *testing.T, prefix string, log judge.Log, open func(job string) (changelog.Transport, error)) place {
 	_, keyed := log.(judge.Kafka)
-	return place{log: log, connect: func(job string) (*change.Sink, error) {
+	replay := func(c *change.Copy) (lines []string) {
+		rows, err := judge.Changelog{Log: log}.Rows(t.Context(), c.Name.Table)
+		must(t, err)
+		for _, row := range rows {
+			var values []string
+			for _, f := range c.Layout.Fields {
+				values = append(values, string(row[f.Name]))
+			}
+			lines = append(lines, strings.Join(values, ","))
+		}
+		return lines
+	}
+	return place{rows: replay, connect: func(job string) (*change.Sink, error) {
 		transport, err := open(job)
 		if err != nil {
 			return nil, err
@@ -217,7 +255,7 @@ func (t *trial) apply(action change.Action, subject, other *change.Copy) {
 	t.clock++
 	step := &change.Step{ID: t.clock, Action: action, Copy: *subject, Other: other, Floor: t.clock, Origin: &change.Origin{}}
 	must(t.T, t.sink.Apply(t.Context(), step))
-	if t.log != nil { // which keeps a step for the next commit, so that only a real crash repeats it
+	if t.sink.Changelog { // which keeps a step for the next commit, so that only a real crash repeats it
 		t.sink.Close()
 		t.claim()
 	}
@@ -229,7 +267,7 @@ func (t *trial) apply(action change.Action, subject, other *change.Copy) {
 // A row with < is the one before an update, and is only for a changelog.
 func (t *trial) batch(c *change.Copy, rows ...string) []change.Write {
 	b := &change.Batch{}
-	rows = slices.DeleteFunc(rows, func(row string) bool { return row[0] == '<' && t.log == nil })
+	rows = slices.DeleteFunc(rows, func(row string) bool { return row[0] == '<' && !t.sink.Changelog })
 	for _, f := range c.Layout.Fields {
 		b.Columns = append(b.Columns, change.NewVector(&f.Type, f.Nullable))
 	}
@@ -241,7 +279,7 @@ func (t *trial) batch(c *change.Copy, rows ...string) []change.Write {
 		t.clock++
 		b.EndRow(map[byte]change.Op{'r': change.Read, '+': change.Insert, '~': change.Update, '-': change.Delete, '<': change.Before}[row[0]], t.clock)
 	}
-	if t.log != nil {
+	if t.sink.Changelog {
 		origins := change.Vector{}
 		for range rows {
 			origins.Append((&change.Origin{}).AppendPacked(nil, 0))
@@ -266,17 +304,8 @@ func (t *trial) expect(c *change.Copy, want ...string) {
 }
 
 func (t *trial) rowsOf(c *change.Copy) (got []string) {
-	if t.log != nil {
-		rows, err := judge.Changelog{Log: t.log}.Rows(t.Context(), c.Name.Table)
-		must(t.T, err)
-		for _, row := range rows {
-			var values []string
-			for _, f := range c.Layout.Fields {
-				values = append(values, string(row[f.Name]))
-			}
-			got = append(got, strings.Join(values, ","))
-		}
-		return got
+	if t.rows != nil {
+		return t.rows(c)
 	}
 	columns := []string{"*"}
 	if t.column != nil {

@@ -17,6 +17,7 @@ var contract = map[string]func(*trial){
 	"checkpoint_is_atomic":    checkpointIsAtomic,
 	"deposed_writer":          deposedWriterCannotCommit,
 	"repeated_steps":          repeatedStepsAreHarmless,
+	"raised_floor":            aRaisedFloorTurnsLateRowsAway,
 	"tables_of_others":        stepsSpareTablesOfOthers,
 	"traded_unique_values":    tradedUniqueValuesLoseNothing,
 	"equal_rows":              equalRowsAreCounted,
@@ -25,9 +26,12 @@ var contract = map[string]func(*trial){
 }
 
 func TestContract(t *testing.T) {
-	testenv.SkipIfShort(t)
+
 	for family, start := range families {
 		t.Run(family, func(t *testing.T) {
+			if !strings.HasPrefix(family, "model-") {
+				testenv.SkipIfShort(t)
+			}
 			t.Parallel()
 			newPlace := start(t)
 			for name, clause := range contract {
@@ -89,7 +93,7 @@ func deposedWriterCannotCommit(t *trial) {
 	t.write(c, "+1")
 	old := t.sink
 	want := t.claim()
-	if err := old.Apply(t.Context(), &change.Step{ID: 99, Action: change.Drop, Copy: *c, Origin: &change.Origin{}}); err == nil && t.log == nil {
+	if err := old.Apply(t.Context(), &change.Step{ID: 99, Action: change.Drop, Copy: *c, Origin: &change.Origin{}}); err == nil && !t.sink.Changelog {
 		t.Error("the deposed writer applied a step")
 	}
 	if err := old.Commit(t.Context(), change.Entries{"clock": []byte("late"), "new": []byte("late")}); !errors.Is(err, change.ErrDeposed) && !change.IsTransient(err) {
@@ -111,7 +115,7 @@ func repeatedStepsAreHarmless(t *trial) {
 	t.apply(change.Alter, altered, first)
 	t.expect(altered, "1,10,20,4", "2,11,21,4")
 
-	if t.log != nil {
+	if t.sink.Changelog {
 		restartedStreamsAreEmpty(t, altered)
 		return
 	}
@@ -149,13 +153,38 @@ func restartedStreamsAreEmpty(t *trial, old *change.Copy) {
 	}
 }
 
+func aRaisedFloorTurnsLateRowsAway(t *trial) {
+	c := t.copyOf("c", "t", "id")
+	t.apply(change.Create, c, nil)
+	t.write(c, "+1")
+	written, dead := t.clock, t.sink
+	late := t.batch(c, "+2")
+	if !t.sink.LateWrites {
+		must(t.T, dead.Write(t.Context(), late))
+		dead.Close()
+		t.claim()
+		t.expect(c, "1")
+		return
+	}
+	t.claim()
+	t.apply(change.RaiseFloor, c, c)
+	if err := dead.Write(t.Context(), late); err == nil {
+		t.Error("a row below the floor was taken")
+	}
+	if highest, err := t.sink.HighestVersion(t.Context(), c); err != nil || highest != written {
+		t.Errorf("the highest version is %d, %v, want %d", highest, err, written)
+	}
+	t.write(c, "+3")
+	t.expect(c, "1", "3")
+}
+
 func stepsSpareTablesOfOthers(t *trial) {
 	theirs, ours := t.copyOf("theirs", "t", "id"), t.copyOf("ours", "t", "id")
 	t.apply(change.Create, theirs, nil)
 	t.write(theirs, "+1")
 	t.apply(change.Drop, ours, nil)
 	for _, action := range []change.Action{change.Create, change.Truncate, change.Alter} {
-		if action == change.Create && t.log != nil {
+		if action == change.Create && t.sink.Changelog {
 			continue // it starts the job's own stream anew
 		}
 		if err := t.sink.Apply(t.Context(), &change.Step{ID: 99, Action: action, Copy: *ours, Other: ours}); err == nil {
@@ -200,7 +229,7 @@ func equalRowsAreCounted(t *trial) {
 	t.write(c, "-2,2", "+3,3", "-1,1", "+3,3")
 	t.expect(c, "1,1", "2,2", "3,3", "3,3")
 
-	if err := t.sink.Write(t.Context(), t.batch(c, "-9,9")); t.log == nil && !errors.As(err, new(*change.RecopyError)) {
+	if err := t.sink.Write(t.Context(), t.batch(c, "-9,9")); !t.sink.Changelog && !errors.As(err, new(*change.RecopyError)) {
 		t.Errorf("deleting a row that isn't there gave %v", err)
 	}
 }
@@ -217,7 +246,7 @@ func oddNames(t *trial) {
 		renamed.Layout.Fields = append([]change.Field{{ID: 3, ColumnID: 3, Name: "first", Type: integer, Initial: &change.Literal{Text: []byte("7")}}}, renamed.Layout.Fields...)
 		t.apply(change.Alter, renamed, c)
 		t.write(renamed, "-7,1,1", "<7,2,2", "~8,2,3")
-		if t.expect(renamed, "8,2,3"); t.log != nil { // where a copy never moves
+		if t.expect(renamed, "8,2,3"); t.sink.Changelog { // where a copy never moves
 			t.apply(change.Drop, renamed, nil)
 			t.expect(renamed)
 			continue

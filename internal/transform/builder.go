@@ -7,7 +7,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-// A LayoutBuilder is a LayoutRules that sees tables as a Chain leaves them.
+// A LayoutBuilder applies LayoutRules to tables as a Chain leaves them.
 type LayoutBuilder struct {
 	LayoutRules LayoutRules
 	Chain       Chain
@@ -89,7 +89,7 @@ func (d *LayoutBuilder) declaredKey(plan *Plan, table change.TableName) []string
 	return d.LayoutRules.DeclaredKey(table)
 }
 
-// shaper lets the job's options call a column by its name before the transforms or after.
+// rules lets the job's options call a column by its name before the transforms or after.
 func (d *LayoutBuilder) rules(plan *Plan, layout *change.Layout) *LayoutRules {
 	s := d.LayoutRules
 	s.AsText = func(table change.TableName, column string) bool {

@@ -41,7 +41,7 @@ func NewChain(transforms []change.Transform, zone *time.Location) (r Chain, err 
 	return r, nil
 }
 
-// ForChangelog returns the chain with plans that give a change.Changelog its batches.
+// ForChangelog returns the chain with plans that give a changelog its batches.
 func (r Chain) ForChangelog() Chain {
 	r.changelog = true
 	return r

@@ -14,7 +14,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-// A LayoutRules derives layouts from schemas under one job's options.
+// LayoutRules derive layouts from schemas under one job's options.
 type LayoutRules struct {
 	// Allows is the filter of schema changes.
 	Allows func(change.Clause) bool

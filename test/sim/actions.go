@@ -84,7 +84,7 @@ func (w *world) changeRows(r *rand.Rand, tx *transaction, name change.TableName,
 		if c.before == nil || choice < 8 {
 			c.after = w.newRow(r, t, key)
 		}
-		takesKey := c.after != nil && t.keyed && t.has(key) && (c.before == nil || c.before[0] != key)
+		takesKey := c.after != nil && t.keyed && t.find(key) != nil && (c.before == nil || c.before[0] != key)
 		if !takesKey && !isHeld(c.before) && !isHeld(c.after) {
 			changes, t = append(changes, c), t.with([]rowChange{c})
 		}
@@ -94,7 +94,7 @@ func (w *world) changeRows(r *rand.Rand, tx *transaction, name change.TableName,
 
 // commit logs a transaction. Now and then it is slow to reach the job, or, unless it is DDL, to become visible.
 func (w *world) commit(r *rand.Rand, tx *transaction) {
-	delay := func() time.Duration { return pick[time.Duration](r, 0, 0, 0, 0, 0, 1, 10, 150) * time.Millisecond }
+	delay := func() time.Duration { return milliseconds(pick(r, 0, 0, 0, 0, 0, 1, 10, 150)) }
 	sendDelay, visibleDelay := delay(), delay()
 	for _, e := range tx.events {
 		if e.statement == nil {
@@ -103,9 +103,7 @@ func (w *world) commit(r *rand.Rand, tx *transaction) {
 		}
 		w.trace("%s %s", position(tx.number), e.statement.text)
 		visibleDelay = 0
-		for earlier := tx.previous; earlier.visibleAt.After(w.db.now()); earlier = earlier.previous { // it has waited for their locks
-			earlier.visibleAt = w.db.now()
-		}
+		w.db.makeVisible(tx.previous)
 	}
 	w.db.commit(tx, sendDelay, visibleDelay)
 }
@@ -233,7 +231,7 @@ func (w *world) rename(r *rand.Rand) {
 func (w *world) lockTable(r *rand.Rand) {
 	name := pick(r, tableNames[:4]...)
 	w.trace("lock %s", name.Table)
-	w.db.lockedUntil[name] = w.db.now().Add(pick[time.Duration](r, 5, 200) * time.Millisecond)
+	w.db.lockedUntil[name] = w.db.now().Add(milliseconds(pick(r, 5, 200)))
 }
 
 func (w *world) ask(request change.Request) {

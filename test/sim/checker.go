@@ -45,6 +45,8 @@ type checker struct {
 	formerSequence uint64
 	copies         copyLedger
 	commits        int
+	// expectsParking is set by a test that gives a cause for it.
+	expectsParking bool
 	failure        error
 }
 
@@ -150,7 +152,7 @@ func (c *checker) compareAll(upTo uint64) {
 	for _, t := range c.saved.Tables {
 		source := c.at.tables[t.Name]
 		switch {
-		case t.State == catalog.Parked || t.Warning != "":
+		case t.State == catalog.Parked && !c.expectsParking || t.Warning != "":
 			c.fail("table %s is %s, with no cause: %s%s", t.Name, t.State, t.Reason, t.Warning)
 		case !t.Followed() || t.ReadsWhole() || t.Outdated != "":
 		case source == nil && c.isCreatedNext(t.Name):
@@ -185,6 +187,14 @@ func (c *checker) compare(t *catalog.Table, source *table, upTo uint64) {
 		c.fail("the copy of %s can't be read: %w", t.Name, err)
 	case !slices.Equal(columns, wantColumns) || !slices.EqualFunc(got, want, slices.Equal):
 		c.fail("the copy of %s, which is %s, differs at %s:\n  copy   %v %v\n  source %v %v", t.Name, t.State, position(c.at.number), columns, got, wantColumns, want)
+	}
+}
+
+// endedByItself checks that a job under stop.mode = latest has copied all that the source had at its start.
+func (c *checker) endedByItself(head *transaction) {
+	unsettled := slices.ContainsFunc(c.saved.Tables, func(t *catalog.Table) bool { return t.State == catalog.Pending || t.State == catalog.Backfilling })
+	if !c.settings.StopsAtLatest || unsettled || c.db.holds(head) && c.db.holds(c.at) && c.at.number < head.number {
+		c.fail("the job has ended by itself at %s, and started at %s; a backfill is left: %t", position(c.at.number), position(head.number), unsettled)
 	}
 }
 

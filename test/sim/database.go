@@ -43,9 +43,13 @@ func primaryKey(columnID int) []change.Index {
 	return []change.Index{{Name: "PRIMARY", Primary: true, Unique: true, Parts: []change.IndexPart{{ColumnID: columnID}}}}
 }
 
-func (t *table) has(key int64) bool {
-	_, found := slices.BinarySearchFunc(t.rows, key, func(r row, key int64) int { return cmp.Compare(r[0], key) })
-	return found
+// find returns a row with a key, or nil.
+func (t *table) find(key int64) row {
+	at, found := slices.BinarySearchFunc(t.rows, key, func(r row, key int64) int { return cmp.Compare(r[0], key) })
+	if !found {
+		return nil
+	}
+	return t.rows[at]
 }
 
 // A rowChange lacks before for an insert, and after for a delete.
@@ -141,6 +145,13 @@ func (db *Database) visible() *transaction {
 	return t
 }
 
+// makeVisible ends the commits up to a transaction at once, for whoever would wait for their locks.
+func (db *Database) makeVisible(t *transaction) {
+	for ; t.visibleAt.After(db.now()); t = t.previous {
+		t.visibleAt = db.now()
+	}
+}
+
 func (db *Database) holds(t *transaction) bool {
 	return t.number < len(db.log) && db.log[t.number] == t
 }
@@ -200,3 +211,29 @@ type position int
 
 func (p position) Covers(other change.Position) bool { return p >= other.(position) }
 func (p position) String() string                    { return "log:" + strconv.Itoa(int(p)) }
+
+// Put commits a row of the columns id and v, and creates its table if need be. Like Delete and AddColumn, it is for a test of the contract.
+func (db *Database) Put(name change.TableName, id, v int64) {
+	db.script(func(t *transaction) {
+		if !t.exists(name) {
+			t.tables[name] = &table{columns: []string{"id", "v"}, keyed: true}
+		}
+		t.change(name, rowChange{t.tables[name].find(id), row{id, v}})
+	})
+}
+
+// Delete commits the removal of a row.
+func (db *Database) Delete(name change.TableName, id int64) {
+	db.script(func(t *transaction) { t.change(name, rowChange{before: t.tables[name].find(id)}) })
+}
+
+// AddColumn commits a new column with a default.
+func (db *Database) AddColumn(name change.TableName, column string, initial int64) {
+	db.script(func(t *transaction) { t.replaceColumn(name, "", column, initial) })
+}
+
+func (db *Database) script(fill func(*transaction)) {
+	t := db.begin()
+	fill(t)
+	db.commit(t, 0, 0)
+}

@@ -52,19 +52,20 @@ func (w *world) freeze(*rand.Rand) {
 	w.start()
 }
 
-func (w *world) thaw() (any bool) {
+func (w *world) thaw() (woke bool) {
 	for _, p := range w.processes {
 		if p.frozen {
 			w.trace("process %d wakes", p.number)
-			p.frozen, any = false, true
+			p.frozen, woke = false, true
 		}
 	}
-	return any
+	return woke
 }
 
 func (w *world) stop(*rand.Rand) {
 	if len(w.processes) > 0 {
 		w.trace("process %d is asked to stop", w.newest().number)
+		w.newest().stopped = true
 		w.newest().stop()
 	}
 }

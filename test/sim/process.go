@@ -17,7 +17,10 @@ type process struct {
 	scheduler *scheduler
 	number    int
 	// stop is a signal that asks it to end.
-	stop         context.CancelFunc
+	stop    context.CancelFunc
+	stopped bool
+	// head is the source's last transaction when it started.
+	head         *transaction
 	dead, frozen bool
 	exited       bool
 	err          error

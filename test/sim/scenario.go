@@ -27,9 +27,11 @@ const (
 
 // Settings are a scenario's job and servers. Limits are tiny, so that a few rows reach them.
 type Settings struct {
-	Sink                                      SinkKind
-	ExactlyOnce, FollowsNew, ExcludesSecret   bool
-	OrdersKeys                                bool
+	Sink                                    SinkKind
+	ExactlyOnce, FollowsNew, ExcludesSecret bool
+	OrdersKeys, LocksKeyless                bool
+	// StopsAtLatest has the job end whenever it has caught up, to be started again.
+	StopsAtLatest                             bool
 	Parallelism, ChunkRows, BatchBytes, Slows int
 	// LandEvery, unless 0, is about how many of the scheduler's steps a late insert takes to land by itself.
 	LandEvery     int
@@ -55,15 +57,17 @@ type Scenario struct {
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
+func milliseconds(n int) time.Duration { return time.Duration(n) * time.Millisecond }
+
 // NewScenario derives a scenario from a seed. Each leaves out some kinds of action and favours others,
 // since one mix of them all would make rare orderings rarer still.
 func NewScenario(seed uint64) Scenario {
 	r := rand.New(rand.NewPCG(seed, 1))
 	s := Scenario{Seed: seed, Settings: Settings{
 		Sink: pick(r, Transactional, Versioned, Versioned, Changelog), ExactlyOnce: r.IntN(4) > 0, FollowsNew: r.IntN(4) > 0,
-		ExcludesSecret: r.IntN(3) == 0, OrdersKeys: r.IntN(3) > 0,
+		ExcludesSecret: r.IntN(3) == 0, OrdersKeys: r.IntN(3) > 0, LocksKeyless: r.IntN(2) == 0, StopsAtLatest: r.IntN(6) == 0,
 		Parallelism: pick(r, 1, 2, 4), ChunkRows: pick(r, 1, 3, 8, 100), BatchBytes: pick(r, 60, 300, 1<<20), Slows: pick(r, 1, 1, 10),
-		LandEvery: pick(r, 0, 40, 400), FlushInterval: pick[time.Duration](r, 20, 100, 500) * time.Millisecond,
+		LandEvery: pick(r, 0, 40, 400), FlushInterval: milliseconds(pick(r, 20, 100, 500)),
 		Limits: backfill.Limits{WindowBytes: pick(r, 100, 400, 1<<20), HeldBytes: pick(r, 100, 1<<20),
 			ReaderBytes: 1 << 20, ChunkBytes: pick(r, 80, 1<<20)}}}
 	var kinds []string

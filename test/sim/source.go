@@ -233,8 +233,17 @@ type snapshot struct {
 	rows      []row
 }
 
-func (s *source) OpenSnapshot(ctx context.Context, t *change.Table, _ bool) (_ change.Snapshot, err error) {
+func (s *source) OpenSnapshot(ctx context.Context, t *change.Table, lock bool) (_ change.Snapshot, err error) {
 	snap := &snapshot{ctx: ctx, source: s}
+	if lock { // it waits for the commits that are under way, and keeps others out
+		return snap, s.read(ctx, t.Name, func(*table) (err error) {
+			last := s.db.last()
+			s.db.makeVisible(last)
+			snap.low, snap.high = position(last.number), position(last.number)
+			snap.rows, err = selectRows(last.tables[t.Name], t, func(row) bool { return true })
+			return err
+		})
+	}
 	err = s.call(ctx, func() error {
 		snap.low = position(s.db.visible().number)
 		return nil

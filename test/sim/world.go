@@ -106,6 +106,9 @@ func newWorld(s *Scenario, trace io.Writer) *world {
 	source, sink := &w.job.Source, &w.job.Sink
 	source.Parallelism, source.ChunkRows, source.ExactlyOnce = settings.Parallelism, settings.ChunkRows, settings.ExactlyOnce
 	source.FollowCreated, source.BackfillAppeared, source.PollInterval = settings.FollowsNew, settings.FollowsNew, 2*time.Second
+	if source.LockKeyless = settings.LocksKeyless; settings.StopsAtLatest {
+		source.Stop.Mode = job.StopLatest
+	}
 	sink.BatchBytes, sink.FlushInterval = settings.BatchBytes, settings.FlushInterval
 
 	if w.sink = NewWarehouse(settings.Sink == Versioned); settings.Sink == Changelog {
@@ -157,7 +160,7 @@ func (w *world) logger() *slog.Logger {
 
 func (w *world) start() {
 	w.started++
-	p, log := &process{scheduler: w.scheduler, number: w.started, slowness: w.settings.Slows}, w.logger()
+	p, log := &process{scheduler: w.scheduler, number: w.started, head: w.db.last(), slowness: w.settings.Slows}, w.logger()
 	transforms, err := transform.NewChain(w.job.Transforms, nil)
 	if err != nil {
 		panic(err)
@@ -218,6 +221,8 @@ func (w *world) step() {
 	}
 	p := w.processes[at]
 	switch w.end(p); {
+	case p.exited && p.err == nil && !p.stopped:
+		w.checker.endedByItself(p.head)
 	case p.err == nil || errors.Is(p.err, change.ErrDeposed):
 	case errors.As(p.err, new(*change.GapError)) && w.mayHaveGap:
 		w.result.Gaps++

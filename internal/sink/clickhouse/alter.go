@@ -76,7 +76,7 @@ func needsRebuild(before, after shape) bool {
 	})
 }
 
-// altersInPlace reports whether ALTER can make a change to a framed table, whose definition a rebuild would lose.
+// altersInPlace reports whether ALTER can make a change to a customized table, whose definition a rebuild would lose.
 func altersInPlace(before, after shape) bool {
 	return after.Custom != nil && !needsRebuild(before, after) && !slices.ContainsFunc(after.Fields, func(f change.Field) bool {
 		return before.Field(f.ID) == nil && f.Initial != nil && !f.Initial.Null && holdsBytes(&f) && after.encoding != ""

@@ -133,7 +133,7 @@ func (s shape) definition(on cluster, floor uint64, comment string) string {
 		quoteNames(s.sortingKey()), durable, quoteText(comment))
 }
 
-// misfit says why a table with this engine and these columns (name, type, in
+// mismatch says why a table with this engine and these columns (name, type, in
 // the sorting key, in the partition key) can't hold the shape, or returns "".
 func (s shape) mismatch(engine string, existing [][]string) string {
 	if want := fmt.Sprintf("ReplacingMergeTree(%s, %s)", s.version, s.deleted); !strings.HasPrefix(engine, want) {

@@ -1,4 +1,4 @@
-// Package files holds the media that carry a changelog as lines: a directory of
+// Package files holds the transports that carry a changelog as lines: a directory of
 // rolling files, and a pipe. Both keep their checkpoint in a journal.
 //
 // Invariant: a directory's files get only lines that the journal has committed.

@@ -8,7 +8,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/sink/events"
 )
 
-// lines is what the media share: a record is a line, and there is one order and no topics.
+// lines is what the transports share: a record is a line, and there is one order and no topics.
 type lines struct {
 	add func(line []byte) error
 }

@@ -96,7 +96,7 @@ func (o *specialTables) mayChange(upperText string) bool {
 	return len(o.engines) > 0 || slices.ContainsFunc([]string{"MERGE", "MRG_", blackholeEngine}, func(word string) bool { return strings.Contains(upperText, word) })
 }
 
-// doubts has one for each selected table whose rows lie elsewhere, and change with nothing in this log.
+// risks has one for each selected table whose rows lie elsewhere, and change with nothing in this log.
 func (o *specialTables) risks(selects func(change.TableName) bool) (risks []change.Risk) {
 	for name, engine := range o.engines {
 		if selects(name) && engine != mergeEngine && engine != blackholeEngine {
