@@ -68,12 +68,9 @@ func (q *Queue[T]) Add(task T, high change.Position) {
 	q.waiting = append(q.waiting, &Result[T]{Task: task, high: high})
 }
 
-// Next returns a result that is void or whose time has come, or nil. Its error is a lost connection, which no statement explains.
+// Next returns a collected result that is void or whose time has come, or nil. Its error is a lost connection, which no statement explains.
 func (q *Queue[T]) Next() (*Result[T], error) {
-	if q.count == 0 {
-		return nil, nil
-	}
-	q.collect()
+
 	for i, r := range q.waiting {
 		switch {
 		case r.Task.Void():
@@ -88,7 +85,11 @@ func (q *Queue[T]) Next() (*Result[T], error) {
 	return nil, nil
 }
 
-func (q *Queue[T]) collect() {
+// Collect takes in what workers have fetched so far. One call for each of the loop's turns bounds that turn's work.
+func (q *Queue[T]) Collect() {
+	if q.count == len(q.waiting) {
+		return
+	}
 	q.mu.Lock()
 	fetched := q.fetched
 	q.fetched = nil

@@ -91,7 +91,10 @@ func (rs *Readers) Start() {
 	}
 }
 
-// Settle ends a read whose time has come, and returns nil if there is none. The stream must be between two transactions.
+// Collect is Queue.Collect.
+func (rs *Readers) Collect() { rs.queue.Collect() }
+
+// Settle ends a collected read whose time has come, and returns nil if there is none. The stream must be between two transactions.
 func (rs *Readers) Settle(ctx context.Context) (*Outcome, error) {
 	result, err := rs.queue.Next()
 	if result == nil {

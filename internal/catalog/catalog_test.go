@@ -26,7 +26,7 @@ type sourceTable struct {
 // A world is a source, a catalog and a sink, driven as the engine drives them.
 type world struct {
 	*rand.Rand
-	t        *testing.T
+	t        testing.TB
 	rules    catalog.Options
 	excluded change.Clause
 	source   map[change.TableName]*sourceTable
@@ -41,7 +41,7 @@ type world struct {
 // The job selects all of these but the last.
 var names = []change.TableName{{Table: "a"}, {Table: "b"}, {Table: "c"}, {Table: "d"}, {Table: "unselected"}}
 
-func newWorld(t *testing.T, seed uint64) *world {
+func newWorld(t testing.TB, seed uint64) *world {
 	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), t: t, source: map[change.TableName]*sourceTable{}, sink: modelSink{},
 		saved: change.Entries{}, sequence: change.NewSequence(0)}
 	w.excluded = []change.Clause{"", "", change.DropColumn, change.DropTable, change.TruncateTable}[w.IntN(5)]
@@ -326,5 +326,67 @@ func TestAStatementsFloorIsAboveTheLastChunk(t *testing.T) {
 	w.decide()
 	if steps := w.catalog.Steps.Pending(); len(steps) != 1 || steps[0].Floor != 101 {
 		t.Errorf("the steps are %+v, want a truncation with the floor 101", steps)
+	}
+}
+
+func TestARenameAsksOnlyOfNamesThatAreNotTheJobs(t *testing.T) {
+	w := newWorld(t, 0)
+	w.excluded = ""
+	for _, name := range names[:2] {
+		table := w.catalog.Tables.Lookup(name)
+		w.advance(table)
+		w.catalog.Finish(table)
+	}
+	w.barrier()
+	for _, c := range []struct {
+		changes [][2]change.TableName
+		want    string
+	}{
+		{[][2]change.TableName{{names[0], names[1]}, {names[1], names[0]}}, "[]"},
+		{[][2]change.TableName{{names[0], names[2]}, {names[1], names[0]}}, "[c]"},
+		{[][2]change.TableName{{names[0], {}}}, "[]"},
+	} {
+		var effects change.Effects
+		for _, pair := range c.changes {
+			schema, _ := w.catalog.Tables.Schema(pair[0])
+			effects.Tables = append(effects.Tables, change.SchemaChange{From: pair[0], To: pair[1], Schema: schema})
+		}
+		w.catalog.Apply(effects)
+		var asked []change.TableName
+		for q, err := w.catalog.Decide(); q != nil || err != nil; q, err = w.catalog.Decide() {
+			w.must(err)
+			asked = append(asked, q.Name)
+		}
+		if w.barrier(); fmt.Sprint(asked) != c.want {
+			t.Errorf("%v asked of %v, want %s", c.changes, asked, c.want)
+		}
+	}
+}
+
+// Its two rows are within about ten times of each other if a statement's cost is linear in its tables.
+func BenchmarkRenameOfManyTables(b *testing.B) {
+	for _, count := range []int{200, 2000} {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			w := newWorld(b, 0)
+			w.excluded = ""
+			schema := w.newSchema()
+			var there, back change.Effects
+			for i := range count {
+				from, to := change.TableName{Table: fmt.Sprint("from", i)}, change.TableName{Table: fmt.Sprint("to", i)}
+				w.catalog.Assume(from, schema)
+				w.decide()
+				there.Tables = append(there.Tables, change.SchemaChange{From: from, To: to, Schema: schema})
+				back.Tables = append(back.Tables, change.SchemaChange{From: to, To: from, Schema: schema})
+			}
+			for b.Loop() {
+				for _, effects := range []change.Effects{there, back} {
+					for range w.catalog.Steps.Pending() {
+						w.catalog.Steps.Done()
+					}
+					w.catalog.Apply(effects)
+					w.decide()
+				}
+			}
+		})
 	}
 }

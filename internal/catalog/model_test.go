@@ -60,7 +60,7 @@ func (m modelSink) Clone(ctx context.Context, step *change.Step) error {
 	return m.Create(ctx, step)
 }
 
-func (m modelSink) Adopt(_ context.Context, step *change.Step) error {
+func (m modelSink) Restamp(_ context.Context, step *change.Step) error {
 	return fmt.Errorf("%s is adopted, and the model has no user's tables", step.Copy.Name)
 }
 

@@ -63,7 +63,10 @@ func (c *Catalog) queue(run func(*decision) error) { c.added = append(c.added, &
 // needs an answer. It returns nil once all is decided. Until then nothing else may be called.
 func (c *Catalog) Decide() (*Question, error) {
 	for {
-		if c.undecided, c.added = append(c.added, c.undecided...), nil; len(c.undecided) == 0 {
+		if len(c.added) > 0 {
+			c.undecided, c.added = append(c.added, c.undecided...), nil
+		}
+		if len(c.undecided) == 0 {
 			return nil, nil
 		}
 		d := c.undecided[0]

@@ -9,21 +9,21 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-// inspectNewNames asks what stands at each name that a copy may move to.
-func (s *statement) inspectNewNames(d *decision, changes []change.SchemaChange) error {
-	if s.options.Changelog || !s.options.Allows(change.RenameTable) {
+// inspectNewName asks what stands at the name that a copy may move to, unless that is a copy of the job's.
+func (s *statement) inspectNewName(d *decision, c *change.SchemaChange) error {
+	t := s.tables.Present(c.From)
+	if t == nil || !t.Copy.Stamped() || c.To.IsZero() || c.From == c.To || !s.options.Selects(c.To) || s.options.Changelog || !s.options.Allows(change.RenameTable) {
 		return nil
 	}
-	for _, c := range changes {
-		if t := s.tables.Present(c.From); t != nil && t.Copy.Stamped() && c.From != c.To && s.options.Selects(c.To) {
-			name := s.options.Sink.Target(c.To)
-			answer, err := d.ask(Question{Kind: Inspect, Name: name})
-			if errors.Is(err, errUnanswered) {
-				return err
-			}
-			s.existing[name] = answer
-		}
+	name := s.options.Sink.Target(c.To)
+	if holder := s.tables.targetAt(name); holder != nil && holder.Copy.Stamped() {
+		return nil
 	}
+	answer, err := d.ask(Question{Kind: Inspect, Name: name})
+	if errors.Is(err, errUnanswered) || change.IsTransient(err) {
+		return err
+	}
+	s.existing[name] = answer // any other error is that of the table, if it does move
 	return nil
 }
 
@@ -183,8 +183,13 @@ func (s *statement) move(moves map[*Table]change.TableName) error {
 func (s *statement) checkMoves(moves map[*Table]change.TableName) error {
 	for again := true; again; {
 		again = false
-		for _, t := range sorted(maps.Keys(moves)) {
-			if err := s.blocked(t, moves[t], moves); err != nil {
+		tables, arrivals := sorted(maps.Keys(moves)), map[change.TableName][]*Table{}
+		for _, t := range tables {
+			folded := s.options.Sink.Fold(moves[t])
+			arrivals[folded] = append(arrivals[folded], t)
+		}
+		for _, t := range tables {
+			if err := s.blocked(t, moves, arrivals[s.options.Sink.Fold(moves[t])]); err != nil {
 				if err := s.catalog.Fail(t, err); err != nil {
 					return err
 				}
@@ -196,9 +201,11 @@ func (s *statement) checkMoves(moves map[*Table]change.TableName) error {
 	return nil
 }
 
-func (s *statement) blocked(t *Table, target change.TableName, moves map[*Table]change.TableName) error {
-	for _, other := range sorted(maps.Keys(moves)) {
-		if other != t && s.options.Sink.Fold(moves[other]) == s.options.Sink.Fold(target) {
+// blocked is given all the tables that were to move to the same name.
+func (s *statement) blocked(t *Table, moves map[*Table]change.TableName, arrivals []*Table) error {
+	target := moves[t]
+	for _, other := range arrivals {
+		if other != t && !moves[other].IsZero() {
 			return s.options.collision(target, other.Target)
 		}
 	}

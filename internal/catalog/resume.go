@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/crash"
 )
 
 // Resume brings a loaded catalog in line with the job's options of today, and
@@ -37,6 +38,8 @@ func (c *Catalog) Resume(stamps map[change.TableName]change.CopyID) {
 			c.Forget(t, t.Reason)
 		case t.State == Parked && !c.options.Park:
 			c.Resync(t, "it was parked, and on-table-error is stop")
+		case t.Tentative && !crash.Disabled(crash.TentativeTable): // after a failover the log may not create it again
+			c.Distrust(t, "the transaction that created it was not read to its end")
 		case t.ReadsWhole():
 			c.Readmit(t, "its read was cut short, and it can only be read whole")
 		case t.Followed():

@@ -20,12 +20,10 @@ type statement struct {
 // Apply follows one statement. Decide must follow.
 func (c *Catalog) Apply(effects change.Effects) {
 	s := &statement{catalog: c, options: &c.options, tables: c.Tables, steps: c.Steps, existing: map[change.TableName]Answer{}}
-	c.queue(func(d *decision) error {
-		if err := s.inspectNewNames(d, effects.Tables); err != nil {
-			return err
-		}
-		return s.apply(effects)
-	})
+	for i := range effects.Tables {
+		c.queue(func(d *decision) error { return s.inspectNewName(d, &effects.Tables[i]) })
+	}
+	c.queue(func(*decision) error { return s.apply(effects) })
 }
 
 func (s *statement) apply(effects change.Effects) error {

@@ -37,8 +37,9 @@ func (s *Steps) SetOrigin(origin *change.Origin) {
 }
 
 // RaiseFloor plans to close a table's destination to a dead writer, whose versions lie between committed and the sequence.
+// There is such a step for every table at once, so it goes without a layout until it is applied.
 func (s *Steps) RaiseFloor(t *Table, committed uint64) {
-	s.plan(t, change.RaiseFloor, t.Destination(), t.Destination()).Below = committed
+	s.plan(t, change.RaiseFloor, t.Destination().WithLayout(nil), nil).Below = committed
 }
 
 func (s *Steps) nextID() uint64 {

@@ -31,6 +31,8 @@ type Table struct {
 	Listed bool
 	// ListedLate marks a listed name that the job did not have at its first start.
 	ListedLate bool
+	// Tentative marks a table whose CREATE lies past the checkpoint's position, as its transaction goes on with rows.
+	Tentative bool
 
 	// Schema is the definition as of the stream's position, and Layout what the copy should be for it.
 	// If Stale, they are only the last that was known.

@@ -126,6 +126,11 @@ func (ts *Tables) Tables(database string) (names []change.TableName) {
 	return names
 }
 
+// SetTentative sets or clears a table's Tentative.
+func (ts *Tables) SetTentative(t *Table, tentative bool) {
+	t.Tentative, ts.unsaved[t] = tentative, true
+}
+
 // TakeRevised returns the tables whose Revision has risen since the last call.
 func (ts *Tables) TakeRevised() []*Table { return ts.revised.take() }
 
@@ -164,7 +169,7 @@ func (ts *Tables) setState(t *Table, state State, reason string) {
 		ts.unsettled, t.queued = append(ts.unsettled, t), true
 	}
 	if state == Pending || state == Absent {
-		t.Warning, t.Outdated = "", ""
+		t.Warning, t.Outdated, t.Tentative = "", "", false
 	}
 	if t.State == Backfilling || state == Backfilling {
 		t.Progress, ts.progressed[t] = Progress{}, true

@@ -10,7 +10,7 @@ const (
 	Create Action = "create"
 	// Alter turns Other's layout into Copy's. Fields correspond by ID.
 	Alter Action = "alter"
-	// RaiseFloor alters nothing, and has Copy refuse rows below the step's Floor from then on.
+	// RaiseFloor has Copy refuse rows below the step's Floor from then on.
 	// Any row that it then holds above the step's Below is a dead writer's.
 	RaiseFloor Action = "raise the floor of"
 	// Truncate empties Copy.

@@ -25,6 +25,7 @@ type storedTable struct {
 	Outdated   string        `json:"outdated,omitempty"`
 	Listed     bool          `json:"listed,omitempty"`
 	ListedLate bool          `json:"latecomer,omitempty"`
+	Tentative  bool          `json:"tentative,omitempty"`
 	Schema     *storedSchema `json:"schema,omitempty"`
 	Layout     *storedLayout `json:"layout,omitempty"`
 	Stale      bool          `json:"stale,omitempty"`
@@ -39,7 +40,7 @@ type storedTable struct {
 
 func encodeTable(t *catalog.Table) storedTable {
 	return storedTable{ID: t.ID, Name: encodeName(t.Name), State: storedState{t.State}, Reason: t.Reason, Warning: t.Warning, Outdated: t.Outdated,
-		Listed: t.Listed, ListedLate: t.ListedLate, Schema: optional(t.Schema, encodeSchema), Layout: optional(t.Layout, encodeLayout), Stale: t.Stale,
+		Listed: t.Listed, ListedLate: t.ListedLate, Tentative: t.Tentative, Schema: optional(t.Schema, encodeSchema), Layout: optional(t.Layout, encodeLayout), Stale: t.Stale,
 		Copy: optional(t.Copy, encodeCopy), Shadow: optional(t.Shadow, encodeCopy), HasRowsMissingAtSource: t.HasRowsMissingAtSource,
 		HasHistory: t.HasHistory, StaleBelow: t.StaleBelow, ConfiguredName: encodeName(t.ConfiguredName)}
 }
@@ -47,7 +48,7 @@ func encodeTable(t *catalog.Table) storedTable {
 func (s *storedTable) decode(progress *storedProgress) *catalog.Table {
 	t := &catalog.Table{ID: s.ID, Name: s.Name.decode(), State: s.State.value, Reason: s.Reason, Warning: s.Warning, Outdated: s.Outdated,
 		Listed: s.Listed, ListedLate: s.ListedLate, Schema: optional(s.Schema, storedSchema.decode), Layout: optional(s.Layout, storedLayout.decode),
-		Stale: s.Stale, Progress: progress.decode()}
+		Stale: s.Stale, Tentative: s.Tentative, Progress: progress.decode()}
 	return t.Feed(&catalog.Target{Copy: optional(s.Copy, storedCopy.decode), Shadow: optional(s.Shadow, storedCopy.decode),
 		HasRowsMissingAtSource: s.HasRowsMissingAtSource, HasHistory: s.HasHistory, StaleBelow: s.StaleBelow, ConfiguredName: s.ConfiguredName.decode()})
 }

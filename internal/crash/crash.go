@@ -43,7 +43,8 @@ const (
 	TruncateFloor   Safeguard = "truncate-floor"    // TRUNCATE raises the floor above every earlier row
 	FailoverJump    Safeguard = "failover-jump"     // the sequence jumps when the source server changes
 	FailoverFloor   Safeguard = "failover-floor"    // and the floors then rise, which turns a dead writer's rows away
+	TentativeTable  Safeguard = "tentative-table"   // a table that was created ahead of its transaction's end is described again after a crash
 )
 
 // Safeguards lists every safeguard.
-var Safeguards = []Safeguard{Fence, WindowKeys, HighWatermark, WindowOverflow, SeenChanges, CommitBeforeDDL, TruncateFloor, FailoverJump, FailoverFloor}
+var Safeguards = []Safeguard{Fence, WindowKeys, HighWatermark, WindowOverflow, SeenChanges, CommitBeforeDDL, TruncateFloor, FailoverJump, FailoverFloor, TentativeTable}

@@ -66,6 +66,8 @@ func (b *backfiller) startDescribing() {
 
 // settle acts on each task whose high watermark the stream has reached. It gives the rows that were read for a repair to repair.
 func (b *backfiller) settle(repair func(*backfill.Feed, *backfill.KeyRead) error) error {
+	b.descriptions.Collect()
+	b.readers.Collect()
 	if err := b.settleDescriptions(); err != nil {
 		return err
 	}

@@ -105,21 +105,31 @@ func (c *committer) applyStep(step *catalog.Step) error {
 		return err
 	}
 	apply := func(ctx context.Context) error { return p.Sink.Apply(ctx, &step.Step) }
-	switch step.Action {
-	case change.Create, change.Truncate, change.Drop:
+	if step.Action == change.Create || step.Action == change.Truncate || step.Action == change.Drop {
 		return p.UseSink(c.ctx, apply)
-	case change.RaiseFloor:
-		if err := p.UseSink(c.ctx, apply); err != nil {
-			return err
-		}
-		highest, err := c.highestVersion(&step.Copy)
-		if err == nil && highest > step.Below {
-			c.catalog.Readmit(c.catalog.Tables.OfStep(step), aheadOfNewServer)
-		}
-		return err
-	default: // these take as long as the table is large
-		p.Monitor.SetAltering(true)
-		defer p.Monitor.SetAltering(false)
-		return apply(c.ctx)
 	}
+	// The others may take as long as the table is large.
+	p.Monitor.SetAltering(true)
+	defer p.Monitor.SetAltering(false)
+	if step.Action == change.RaiseFloor {
+		return c.raiseFloor(*step)
+	}
+	return apply(c.ctx)
+}
+
+// raiseFloor has a table copied again if a dead writer's rows have got in first.
+func (c *committer) raiseFloor(step catalog.Step) error {
+	t := c.catalog.Tables.OfStep(&step)
+	if t == nil || t.Destination() == nil || t.Destination().ID != step.Copy.ID || t.Destination().Layout == nil {
+		return nil // an earlier step has failed, and the table gets a new copy
+	}
+	step.Copy = *t.Destination()
+	if err := c.pipeline.Sink.Apply(c.ctx, &step.Step); err != nil {
+		return err
+	}
+	highest, err := c.highestVersion(&step.Copy)
+	if err == nil && highest > step.Below {
+		c.catalog.Readmit(t, aheadOfNewServer)
+	}
+	return err
 }

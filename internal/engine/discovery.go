@@ -95,6 +95,7 @@ func (d *discovery) expectsMore() bool { return d.wanted || d.current != nil && 
 
 // settle takes in a listing once the stream has caught up with it.
 func (d *discovery) settle() error {
+	d.queue.Collect()
 	result, err := d.queue.Next()
 	if result == nil {
 		return err

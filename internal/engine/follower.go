@@ -41,6 +41,8 @@ type follower struct {
 	transaction uint64
 	// hasRows means that it has changed a followed table, and hasStatements that it holds a statement.
 	hasRows, hasStatements bool
+	// created holds the tables that it has made for its rows.
+	created []*catalog.Table
 }
 
 func (f *follower) current() time.Time { return f.currentAsOf }
@@ -83,7 +85,10 @@ func (f *follower) endTransaction(e *change.Event) {
 	if f.hasRows {
 		f.feeds.EndTransaction(f.transaction)
 	}
-	f.transaction, f.hasRows, f.hasStatements = f.transaction+1, false, false
+	for _, t := range f.created {
+		f.catalog.Tables.SetTentative(t, false)
+	}
+	f.transaction, f.hasRows, f.hasStatements, f.created = f.transaction+1, false, false, nil
 	f.sequence.EndTransaction()
 	// A server that is skipping what the job has read also sends signs of life.
 	if !e.Time.IsZero() && (!e.Idle || f.stopRule.reachedGoal()) {
@@ -146,15 +151,21 @@ func (f *follower) takeStatement(e *change.Event) error {
 	if f.pipeline.Sink.Changelog {
 		f.catalog.Steps.SetOrigin(e.Origin)
 	}
+	f.feeds.CancelRetired() // before the steps, which may take long
 	f.discovery.noteStatement(effects)
 	switch {
 	case !e.MoreFollows || len(f.catalog.Steps.Pending()) == 0:
 		return nil
 	case f.hasRows:
 		return errors.New("a transaction changes a table's definition after it has changed rows, which no known server logs")
-	default:
-		return f.committer.barrier()
 	}
+	for _, c := range effects.Tables {
+		if t := f.catalog.Tables.Present(c.To); c.From.IsZero() && t != nil && t.Followed() {
+			f.catalog.Tables.SetTentative(t, true)
+			f.created = append(f.created, t)
+		}
+	}
+	return f.committer.barrier()
 }
 
 func (f *follower) concerns(effects change.Effects) bool {

@@ -25,6 +25,7 @@ type healer struct {
 	risks      []string
 	recopies   map[*catalog.Table]*recopy
 	mismatches map[*catalog.Table]*mismatch
+	agedAt     time.Time
 }
 
 // A recopy spaces out the new copies of a table that keeps being outdated.
@@ -76,12 +77,16 @@ func (h *healer) recopyOutdated(atEnd bool) {
 
 // ageMismatches notes the tables that a new copy has cured, and forgets those that have stayed so.
 func (h *healer) ageMismatches() {
+	if len(h.mismatches) == 0 || h.runtime.Now().Sub(h.agedAt) < time.Second {
+		return
+	}
+	h.agedAt = h.runtime.Now()
 	for t, m := range h.mismatches {
 		switch {
-		case !h.catalog.Tables.Holds(t) || !m.curedAt.IsZero() && h.runtime.Now().Sub(m.curedAt) >= mismatchLasts:
+		case !h.catalog.Tables.Holds(t) || !m.curedAt.IsZero() && h.agedAt.Sub(m.curedAt) >= mismatchLasts:
 			delete(h.mismatches, t)
 		case t.State == catalog.Live && m.curedAt.IsZero():
-			m.curedAt = h.runtime.Now()
+			m.curedAt = h.agedAt
 		}
 	}
 }

@@ -348,14 +348,10 @@ func (s *startup) changeServers() error {
 			}
 		}
 		highest = max(highest, version)
-		_, listed := slices.BinarySearchFunc(s.tables, t.Name, change.TableName.Compare)
-		switch {
-		case s.gap != "" && t.State != catalog.Absent:
+		if s.gap != "" && t.State != catalog.Absent {
 			l.catalog.Distrust(t, s.gap)
-		case version > committed:
+		} else if version > committed {
 			l.catalog.Readmit(t, aheadOfNewServer)
-		case t.Followed() && !listed: // the table of a CREATE ... SELECT is committed ahead of its transaction's end
-			l.catalog.Readmit(t, "the source has failed over, and the new server may never have had it")
 		}
 	}
 	if !crash.Disabled(crash.FailoverJump) {
@@ -363,7 +359,8 @@ func (s *startup) changeServers() error {
 	}
 	// A row that landed later might be one that the new server lacks, and without a key it would be doubled.
 	for _, t := range l.catalog.Tables.All() {
-		if t.Followed() && p.Sink.LateWrites && !crash.Disabled(crash.FailoverFloor) {
+		keepsItsTable := t.Followed() || t.State != catalog.Absent && t.Copy.Adopted() // any other gets a new one
+		if keepsItsTable && p.Sink.LateWrites && !crash.Disabled(crash.FailoverFloor) {
 			l.catalog.Steps.RaiseFloor(t, committed)
 		}
 	}

@@ -167,7 +167,7 @@ func aRaisedFloorTurnsLateRowsAway(t *trial) {
 		return
 	}
 	t.claim()
-	t.apply(change.RaiseFloor, c, c)
+	t.apply(change.RaiseFloor, c, nil)
 	if err := dead.Write(t.Context(), late); err == nil {
 		t.Error("a row below the floor was taken")
 	}

@@ -68,8 +68,8 @@ type Tables interface {
 	Create(ctx context.Context, step *change.Step) error
 	// Clone makes an empty, stamped step.Copy with step.Other's definition, the user's additions included.
 	Clone(ctx context.Context, step *change.Step) error
-	// Adopt stamps the table that already is at step.Copy.
-	Adopt(ctx context.Context, step *change.Step) error
+	// Restamp stamps the table that already is at step.Copy, and gives it the step's floor if it has one.
+	Restamp(ctx context.Context, step *change.Step) error
 	// Alter runs the statements of an Alter step but for the first done.
 	Alter(ctx context.Context, step *change.Step, done int) error
 	// Truncate and CarryOver need no stamp, as repeating them does no harm.
@@ -88,7 +88,7 @@ func Apply(ctx context.Context, tables Tables, user UserTables, step *change.Ste
 	if err != nil {
 		return err
 	}
-	ours, alters := exists && stamp.CopyID == step.Copy.ID, step.Action == change.Alter || step.Action == change.RaiseFloor
+	ours := exists && stamp.CopyID == step.Copy.ID
 	switch {
 	case step.Action == change.Create && ours, step.Action == change.Move && ours:
 		return nil
@@ -102,9 +102,11 @@ func Apply(ctx context.Context, tables Tables, user UserTables, step *change.Ste
 		return nil
 	case !ours:
 		return &change.LostCopyError{Name: name}
-	case alters && stamp.Step == step.ID:
+	case step.Action == change.RaiseFloor:
+		return tables.Restamp(ctx, step)
+	case step.Action == change.Alter && stamp.Step == step.ID:
 		return tables.Alter(ctx, step, stamp.Done)
-	case alters:
+	case step.Action == change.Alter:
 		return tables.Alter(ctx, step, 0)
 	case step.Action == change.Truncate:
 		return tables.Truncate(ctx, step)
@@ -126,7 +128,7 @@ func create(ctx context.Context, tables Tables, step *change.Step, stamp Stamp, 
 	case exists && !stamp.CopyID.IsZero() && (!step.Copy.Adopted() || stamp.CopyID != step.Other.ID):
 		return fmt.Errorf("another job has just created %s in the sink; give one of the two another database in sink.url", name)
 	case exists:
-		return tables.Adopt(ctx, step)
+		return tables.Restamp(ctx, step)
 	}
 	if step.Other != nil {
 		model, _, err := tables.Stamp(ctx, step.Other.Name)

@@ -77,7 +77,6 @@ const (
 	// DefaultMaxLag is the lag above which a job is not healthy, unless the caller says otherwise.
 	DefaultMaxLag = time.Minute
 	// A backfill finishes a chunk every few minutes at the least.
-
 	maxBackfillPause = 10 * time.Minute
 )
 

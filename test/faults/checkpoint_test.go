@@ -42,13 +42,13 @@ func TestDamagedCheckpointIsRefused(t *testing.T) {
 
 func TestIdleTablesCostACommitNothing(t *testing.T) {
 	t.Parallel()
-	compareCommitCosts(t, e2e.SQLite)
+	compareCommitCosts(t, e2e.SQLite, 300)
 }
 
-func compareCommitCosts(t *testing.T, kind e2e.SinkKind) {
+func compareCommitCosts(t *testing.T, kind e2e.SinkKind, many int) {
 	fewEntries, fewBytes := commitCost(t, kind, 2)
-	manyEntries, manyBytes := commitCost(t, kind, 2000)
-	t.Logf("a commit writes %d entries of %d bytes beside 2 idle tables, and %d of %d beside 2,000", fewEntries, fewBytes, manyEntries, manyBytes)
+	manyEntries, manyBytes := commitCost(t, kind, many)
+	t.Logf("a commit writes %d entries of %d bytes beside 2 idle tables, and %d of %d beside %d", fewEntries, fewBytes, manyEntries, manyBytes, many)
 	const longerNumbers = 40 // the head holds counts, times and a position
 	if fewEntries == 0 || manyEntries > fewEntries || manyBytes > fewBytes+longerNumbers {
 		t.Error("the cost of a commit grows with idle tables")

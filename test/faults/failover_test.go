@@ -3,6 +3,7 @@ package faults
 import (
 	"fmt"
 	"net"
+	"strings"
 	"testing"
 
 	"github.com/tailrace-cdc/tailrace/internal/testenv"
@@ -47,6 +48,9 @@ func TestFailover(t *testing.T) {
 			ahead := e2e.NewPipeline(t, primary, e2e.NewSink(t, e2e.ClickHouse), e2e.Set("source.url", address.url))
 			shop.sell(100)
 			ahead.CatchUp()
+			// This one is stopped with none, and its earlier writer's insert arrives only after the failover.
+			late := e2e.NewPipeline(t, primary, e2e.NewSink(t, e2e.ClickHouse), e2e.Set("source.url", address.url))
+			late.CatchUp()
 			if awaitReplica(t, primary, replica); lacksLast {
 				replica.Exec("STOP REPLICA")
 			}
@@ -75,6 +79,17 @@ func TestFailover(t *testing.T) {
 			ahead.Source = replica
 			ahead.CatchUp()
 			ahead.RequireEqual()
+
+			late.Source = replica
+			if job := late.CatchUp(); len(job.Logged(e2e.TableCopying)) > 0 {
+				t.Error("a copy that was not ahead was made again")
+			}
+			visits := late.Sink.Table("visits")
+			_, err := late.Sink.Query("INSERT INTO " + visits + " SELECT * REPLACE (toUInt64(1000000) AS _version) FROM " + visits + " LIMIT 1")
+			if err == nil || !strings.Contains(err.Error(), "_tailrace_floor") {
+				t.Errorf("an insert with a version of the former server's gave %v", err)
+			}
+			late.RequireEqual()
 		})
 	}
 }

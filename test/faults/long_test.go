@@ -9,7 +9,7 @@ import (
 )
 
 func TestLongIdleTablesCostACommitNothing(t *testing.T) {
-	for _, kind := range []e2e.SinkKind{e2e.ClickHouse, e2e.MySQL} {
-		t.Run(string(kind), func(t *testing.T) { compareCommitCosts(t, kind) })
+	for _, kind := range []e2e.SinkKind{e2e.ClickHouse, e2e.MySQL, e2e.SQLite} {
+		t.Run(string(kind), func(t *testing.T) { compareCommitCosts(t, kind, 2000) })
 	}
 }

@@ -115,7 +115,7 @@ func (c *checker) committed(entries, changed change.Entries) {
 	}
 	if server != c.server {
 		c.formerSequence = c.saved.Sequence
-		c.excuseUnlisted(at)
+
 	}
 	c.saved, c.server, c.at = saved, server, at
 	if err := c.copies.note(saved, at); err != nil {
@@ -123,17 +123,6 @@ func (c *checker) committed(entries, changed change.Entries) {
 	}
 	if len(saved.Ledger.Steps) == 0 {
 		c.compareAll(saved.Sequence)
-	}
-}
-
-// excuseUnlisted excuses the tables that a new server may not have listed, as a later transaction has taken their names away.
-func (c *checker) excuseUnlisted(at *transaction) {
-	for _, later := range c.db.all[at.id:] {
-		for name := range at.tables {
-			if !later.exists(name) {
-				c.copies.excuse(name)
-			}
-		}
 	}
 }
 
@@ -155,7 +144,7 @@ func (c *checker) compareAll(upTo uint64) {
 		case t.State == catalog.Parked && !c.expectsParking || t.Warning != "":
 			c.fail("table %s is %s, with no cause: %s%s", t.Name, t.State, t.Reason, t.Warning)
 		case !t.Followed() || t.ReadsWhole() || t.Outdated != "":
-		case source == nil && c.isCreatedNext(t.Name):
+		case t.Tentative && source == nil && c.isCreatedNext(t.Name):
 		case source == nil:
 			c.fail("table %s is %s, and not at the source", t.Name, t.State)
 		default:

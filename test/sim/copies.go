@@ -13,8 +13,10 @@ import (
 // hide a fault. The ledger goes by what the model has done, and never by the reason that the engine gives.
 type copyLedger struct {
 	settings *Settings
-	// seen holds every copy, and latest the last of each source table, by its identity.
-	seen   map[change.CopyID]bool
+	// began holds where each copy was first committed, and seen those that have been judged.
+	began map[change.CopyID]*transaction
+	seen  map[change.CopyID]bool
+	// latest holds the last copy of each source table, by its identity.
 	latest map[int]*copyRecord
 	// excused holds the names whose next copy has a cause outside the log.
 	excused map[change.TableName]bool
@@ -32,7 +34,7 @@ type copyRecord struct {
 }
 
 func newCopyLedger(settings *Settings) copyLedger {
-	return copyLedger{settings: settings, seen: map[change.CopyID]bool{}, latest: map[int]*copyRecord{},
+	return copyLedger{settings: settings, began: map[change.CopyID]*transaction{}, seen: map[change.CopyID]bool{}, latest: map[int]*copyRecord{},
 		excused: map[change.TableName]bool{}, before: map[*transaction]*checkpoint.Checkpoint{}}
 }
 
@@ -47,6 +49,9 @@ func (l *copyLedger) excuseAll() {
 func (l *copyLedger) note(saved *checkpoint.Checkpoint, at *transaction) (err error) {
 	l.before[at] = saved
 	for _, t := range saved.Tables {
+		if t.Followed() && l.began[t.Destination().ID] == nil {
+			l.began[t.Destination().ID] = at
+		}
 		source := at.tables[t.Name]
 		if !t.Followed() || source == nil {
 			continue
@@ -64,7 +69,7 @@ func (l *copyLedger) note(saved *checkpoint.Checkpoint, at *transaction) (err er
 			}
 		}
 		delete(l.excused, t.Name)
-		l.seen[id], l.latest[source.identity] = true, &copyRecord{id: id, began: at, readsWhole: t.ReadsWhole(), keyless: t.Layout.Keyless()}
+		l.seen[id], l.latest[source.identity] = true, &copyRecord{id: id, began: l.began[id], readsWhole: t.ReadsWhole(), keyless: t.Layout.Keyless()}
 	}
 	return err
 }

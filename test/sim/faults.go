@@ -19,9 +19,18 @@ func (w *world) purge(r *rand.Rand) {
 	}
 }
 
-// failOver may lose the last transactions, which the sink may have by then.
+// failOver may lose the last transactions, which the sink may have by then. Or it waits for one
+// of the next commits, and loses exactly what that doesn't cover, which the job can't tell from no loss.
 func (w *world) failOver(r *rand.Rand) {
-	w.db.failOver(pick(r, 0, 0, 0, 1, 5))
+	if r.IntN(3) == 0 {
+		w.failoverAtCommit = w.checker.commits + 1 + r.IntN(6)
+	} else {
+		w.promote(pick(r, 0, 0, 0, 1, 5))
+	}
+}
+
+func (w *world) promote(lost int) {
+	w.db.failOver(lost)
 	w.result.Failovers++
 	w.trace("failover, to a server at %s", position(w.db.last().number))
 }

@@ -258,8 +258,8 @@ func (s tableStatements) Clone(ctx context.Context, step *change.Step) error {
 	})
 }
 
-func (s tableStatements) Adopt(_ context.Context, step *change.Step) error {
-	return fmt.Errorf("%s would be adopted, and the model has no tables of the user's", step.Copy.Name)
+func (s tableStatements) Restamp(ctx context.Context, step *change.Step) error {
+	return s.restamp(ctx, step, 1, func(*storedTable) {})
 }
 
 // Alter takes two statements, neither of which may run twice: one drops columns by name, and one does the rest.

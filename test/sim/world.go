@@ -55,6 +55,8 @@ type world struct {
 	// processes holds those that run, the newest last. With none, one starts once downFor more actions have passed.
 	processes        []*process
 	started, downFor int
+	// failoverAtCommit, unless 0, is the number of the commit that a failover follows at once.
+	failoverAtCommit int
 	// mayHaveGap means that log was purged which the job had not acknowledged.
 	mayHaveGap bool
 	result     Result
@@ -206,6 +208,10 @@ func (w *world) step() {
 		w.start()
 	}
 	w.scheduler.step()
+	if w.failoverAtCommit > 0 && w.checker.commits >= w.failoverAtCommit {
+		w.failoverAtCommit = 0
+		w.promote(max(0, w.db.last().number-w.checker.at.number))
+	}
 	if every := w.settings.LandEvery; every > 0 && w.scheduler.random.IntN(every) == 0 {
 		w.land(nil)
 	}
@@ -238,7 +244,8 @@ func (w *world) settle() {
 	const longest = 30 * time.Minute
 	w.trace("the faults end")
 	w.thaw()
-	if w.downFor = 0; !w.settings.FollowsNew { // only a start takes new tables in
+	w.downFor, w.failoverAtCommit = 0, 0
+	if !w.settings.FollowsNew { // only a start takes new tables in
 		w.killAll()
 	}
 	for _, p := range w.processes {

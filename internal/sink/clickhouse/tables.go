@@ -73,7 +73,7 @@ func (t tables) cloneStatements(step *change.Step, name, model change.TableName)
 	return []string{t.cluster.createTable(name) + " AS " + quoteTable(model), t.cluster.alterTable(name, sink.StampOf(step, 1), raiseFloor(step)...)}
 }
 
-func (t tables) Adopt(ctx context.Context, step *change.Step) error {
+func (t tables) Restamp(ctx context.Context, step *change.Step) error {
 	return t.exec(ctx, t.cluster.alterTable(step.Copy.Name, sink.StampOf(step, 1), raiseFloor(step)...))
 }
 

@@ -62,10 +62,10 @@ func (d *mysqlDialect) Clone(ctx context.Context, step *change.Step) error {
 		return err
 	}
 	crash.At(crash.StepHalfApplied)
-	return d.Adopt(ctx, step)
+	return d.Restamp(ctx, step)
 }
 
-func (d *mysqlDialect) Adopt(ctx context.Context, step *change.Step) error {
+func (d *mysqlDialect) Restamp(ctx context.Context, step *change.Step) error {
 	return d.exec(ctx, "ALTER TABLE "+d.quoteTable(step.Copy.Name)+" "+comment(step))
 }
 

@@ -59,10 +59,10 @@ func (d *postgresDialect) create(ctx context.Context, step *change.Step, definit
 	if err := d.exec(ctx, "CREATE TABLE "+d.quoteTable(step.Copy.Name)+" ("+definition+")"); err != nil {
 		return err
 	}
-	return d.Adopt(ctx, step)
+	return d.Restamp(ctx, step)
 }
 
-func (d *postgresDialect) Adopt(ctx context.Context, step *change.Step) error {
+func (d *postgresDialect) Restamp(ctx context.Context, step *change.Step) error {
 	for _, f := range step.Copy.Layout.Fields {
 		if postgresColumnName(f.Name) != f.Name {
 			d.config.Adjust(step.Copy.Name, f.Name, postgresNameRule, 1)
@@ -113,7 +113,7 @@ func (d *postgresDialect) Alter(ctx context.Context, step *change.Step, done int
 			return err
 		}
 	}
-	return d.Adopt(ctx, step)
+	return d.Restamp(ctx, step)
 }
 
 func postgresRedefinitions(layout *change.Layout, old, f *change.Field) (clauses []string) {

@@ -74,7 +74,7 @@ func (d *sqliteDialect) Create(ctx context.Context, step *change.Step) error {
 	if err := d.exec(ctx, sqliteCreate(step.Copy.Name.Table, step.Copy.Layout)); err != nil {
 		return err
 	}
-	return d.Adopt(ctx, step)
+	return d.Restamp(ctx, step)
 }
 
 // Clone leaves the user's indexes to Move.
@@ -82,7 +82,7 @@ func (d *sqliteDialect) Clone(ctx context.Context, step *change.Step) error {
 	return d.Create(ctx, step)
 }
 
-func (d *sqliteDialect) Adopt(ctx context.Context, step *change.Step) error {
+func (d *sqliteDialect) Restamp(ctx context.Context, step *change.Step) error {
 	return d.exec(ctx, "REPLACE INTO "+stampTable+" VALUES (?, ?)", step.Copy.Name.Table, sink.StampOf(step, 1).String())
 }
 
@@ -117,7 +117,7 @@ func (d *sqliteDialect) Alter(ctx context.Context, step *change.Step, done int) 
 	if err != nil {
 		return err
 	}
-	return d.Adopt(ctx, step)
+	return d.Restamp(ctx, step)
 }
 
 // sqliteAdditions returns the columns to add, if that is all that is left to

@@ -35,7 +35,6 @@ func (s *Source) head(conn *wire.Conn) (*binlog.Position, error) {
 // for long, as in a semi-sync wait. A chunk read meanwhile would overwrite its
 // change with the old row.
 func (s *Source) Fence(ctx context.Context, low change.Position) error {
-
 	return s.with(ctx, func(conn *wire.Conn) error { return s.fence(ctx, conn, low.(*binlog.Position)) })
 }
 
