@@ -82,7 +82,7 @@ func (f *Feed) Route(taken Taken) error {
 	from, bytes := taken.batch.Len()-taken.Rows, taken.Bytes
 	switch {
 	case f.whole != nil:
-		return f.whole.holdBack()
+		return f.whole.holdBack(from)
 	case f.ordering != nil:
 		before := taken.batch.Bytes()
 		f.withhold(taken.batch, from)

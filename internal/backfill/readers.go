@@ -15,13 +15,13 @@ type Ending uint8
 // The endings. The first three leave the engine nothing to do.
 const (
 	Discarded   Ending = iota // its table has changed, or it is tried again
-	Emitted                   // its rows are in the buffer, and more follow
+	Emitted                   // its rows so far are in the buffer, and it goes on
 	StreamLags                // so much changed meanwhile that no read starts until the stream has caught up
 	LastChunk                 // the table's last rows are in the buffer
 	SnapshotEnd               // so are a whole read's, and Feed.Replay must follow
 	KeysRead                  // Outcome.Keys has rows, which its Emit buffers
 	Locked                    // the table is locked at the source
-	NeverQuiet                // a table without a key has not stood still for any snapshot
+	NeverQuiet                // in a table without a key, some row's value has not stood still for any snapshot
 	Failed                    // with Outcome.Err, which no statement in the log explains
 )
 

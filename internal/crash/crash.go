@@ -44,7 +44,10 @@ const (
 	FailoverJump    Safeguard = "failover-jump"     // the sequence jumps when the source server changes
 	FailoverFloor   Safeguard = "failover-floor"    // and the floors then rise, which turns a dead writer's rows away
 	TentativeTable  Safeguard = "tentative-table"   // a table that was created ahead of its transaction's end is described again after a crash
+	RecountWindow   Safeguard = "recount-window"    // a value is counted only in a snapshot between whose watermarks it stands still
+	RecountChanges  Safeguard = "recount-changes"   // and its changes since the first snapshot are taken off that count
 )
 
 // Safeguards lists every safeguard.
-var Safeguards = []Safeguard{Fence, WindowKeys, HighWatermark, WindowOverflow, SeenChanges, CommitBeforeDDL, TruncateFloor, FailoverJump, FailoverFloor, TentativeTable}
+var Safeguards = []Safeguard{Fence, WindowKeys, HighWatermark, WindowOverflow, SeenChanges, CommitBeforeDDL, TruncateFloor, FailoverJump, FailoverFloor, TentativeTable,
+	RecountWindow, RecountChanges}

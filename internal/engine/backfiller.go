@@ -135,7 +135,7 @@ func (b *backfiller) act(outcome *backfill.Outcome) error {
 	case backfill.Locked:
 		b.noteLocked(f)
 	case backfill.NeverQuiet:
-		b.catalog.Park(f.Table, "it has no key and never stands still long enough for a snapshot; give it a primary key, "+
+		b.catalog.Park(f.Table, "it has no key, and the same rows keep changing too fast for any snapshot to count them; give it a primary key, "+
 			"or set source.snapshot.lock-keyless-tables = true, then run tailrace resync for it")
 	case backfill.Failed:
 		return b.healer.readFailed(f.Table, outcome.Err)

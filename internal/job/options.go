@@ -137,7 +137,7 @@ var readOptions = []option{{
 	binding: integer(1, 100_000_000, func(d *draft) *int { return &d.job.Source.ChunkRows }),
 }, {
 	key: "source.snapshot.lock-keyless-tables", fallback: "false",
-	help:    "Allows a momentary `LOCK TABLES ... READ` on a table that has no key and is too busy to snapshot without it.",
+	help:    "Allows a momentary `LOCK TABLES ... READ` on a table that has no key, if rows with the same values change so often that no snapshot can count them.",
 	binding: boolean(func(d *draft) *bool { return &d.job.Source.LockKeyless }),
 }, {
 	key: "source.trust-binlog-filters", fallback: "false",

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -67,30 +68,80 @@ func TestKeylessTablesStayExactThroughWritesAndKills(t *testing.T) {
 	}
 }
 
-// busyKeylessTable writes to a table on a server whose commits are logged well
-// before they can be seen, so that nearly always one is in doubt.
-func busyKeylessTable(t *testing.T) (f fleet, stop func()) {
+// busyTable writes to a table on a server whose commits are logged well
+// before they can be seen, so that no snapshot has a quiet moment.
+func busyTable(t *testing.T, mode GTIDMode, create string, write func(*rand.Rand) string) (f fleet, stop func()) {
 	t.Parallel()
-	server := testenv.StartMySQL(t, testenv.MySQLOptions{GTID: true, Args: []string{"--sync-binlog=1", "--binlog-group-commit-sync-delay=30000"}})
+	server := testenv.StartMySQL(t, testenv.MySQLOptions{GTID: mode == GTIDOn, Args: []string{"--sync-binlog=1", "--binlog-group-commit-sync-delay=30000"}})
 	f = fleetFrom(t, NewSourceOn(t, server))
-	f.source.Script("CREATE TABLE busy (n INT)")
+	f.source.Script(create)
 	f.connectAs("SELECT ON *.*", "LOCK TABLES ON "+f.source.Database+".*")
 	return f, keepWriting(t, f.source, 12, 0, func(r *rand.Rand) string {
-		return fmt.Sprintf("DO SLEEP(%d/1000); INSERT INTO busy VALUES (%d)", r.IntN(30), r.IntN(9))
+		return fmt.Sprintf("DO SLEEP(%d/1000); %s", r.IntN(30), write(r))
 	})
 }
 
-func TestABusyKeylessTableIsCopiedUnderALock(t *testing.T) {
-	f, stop := busyKeylessTable(t)
+const recounting = "table is busy and has no key, so the rows that were changing are counted in later snapshots"
+
+// finishCopyAgain has the busy table copied once more, until it has gone live so many times.
+func (f fleet) finishCopyAgain(jobs []*Job, copies int) {
+	f.resync("busy")
+	for _, job := range jobs {
+		job.WaitLogCount(copies, TableLive)
+	}
+}
+
+func TestABusyKeylessTableIsCopiedWithoutALock(t *testing.T) {
+	for _, mode := range GTIDModes {
+		t.Run(string(mode), func(t *testing.T) {
+			f, stop := busyTable(t, mode, "CREATE TABLE busy (n INT, s VARCHAR(5) CHARSET latin1, f FLOAT, j JSON, KEY (n)); "+
+				"INSERT INTO busy SELECT i % 200, ELT(i % 4, 'é', 'É', 'é '), 0.1, '{\"a\": 1.0}' FROM "+countTo(1000), func(r *rand.Rand) string {
+				return fmt.Sprintf([]string{
+					"INSERT INTO busy VALUES (%d, 'é', 0.1, '{\"a\": 1.0}'), (%d, NULL, NULL, NULL)",
+					"UPDATE busy SET n = %d WHERE n = %d LIMIT 2",
+					"DELETE FROM busy WHERE n IN (%d, %d) LIMIT 1",
+				}[max(0, r.IntN(12)-9)], r.IntN(200), r.IntN(200))
+			})
+			jobs, copies := f.live(), 1
+			foundQuiet := func(job *Job) bool { return len(job.Logged(recounting)) == 0 }
+			for ; slices.ContainsFunc(jobs, foundQuiet); copies++ {
+				if copies > 10 {
+					t.Fatal("some job always found a quiet moment")
+				}
+				f.finishCopyAgain(jobs, copies+1)
+			}
+			stop()
+			f.finish(jobs)
+			f.requireCopied(jobs, "busy", copies) // a new copy would hide a wrong count
+			if locks := f.source.Query("SHOW GLOBAL STATUS LIKE 'Com_lock_tables'")[0][1]; locks != "0" {
+				t.Errorf("tables were locked %s times", locks)
+			}
+		})
+	}
+}
+
+func TestTheAuditTrailOfABusyTableStartsWithoutALock(t *testing.T) {
+	f, stop := busyTable(t, GTIDOn, "CREATE TABLE busy (id INT PRIMARY KEY, n INT); INSERT INTO busy SELECT i, 0 FROM "+countTo(20), func(r *rand.Rand) string {
+		return fmt.Sprintf("UPDATE busy SET n = n + 1 WHERE id = %d", r.IntN(20))
+	})
+	p := NewPipeline(t, f.source, NewSink(t, SQLite), Set("transform", "[{row_kind_extractor: {}}]"))
+	job := p.Start()
+	job.WaitLog(AllLive)
+	stop()
+	printed[verdict](t, p, "verify", 0)
+	requireReads(t, p.Sink, "SELECT COUNT(*) FROM "+p.Sink.Table("busy")+" WHERE row_kind = '+I'", "20")
+	job.Stop()
+}
+
+// One value changes between the watermarks of nearly every snapshot, so none can count it.
+func TestATableWhoseOneValueIsAlwaysChangingIsCopiedUnderALock(t *testing.T) {
+	f, stop := busyTable(t, GTIDOn, "CREATE TABLE busy (n INT)", func(*rand.Rand) string { return "INSERT INTO busy VALUES (1)" })
 	jobs := f.live(Set("source.snapshot.lock-keyless-tables", "true"))
 	for copies := 2; f.source.Query("SHOW GLOBAL STATUS LIKE 'Com_lock_tables'")[0][1] == "0"; copies++ {
 		if copies > 10 {
 			t.Fatal("no job ever locked the table")
 		}
-		f.resync("busy") // all were lucky
-		for _, job := range jobs {
-			job.WaitLogCount(copies, TableLive)
-		}
+		f.finishCopyAgain(jobs, copies) // all were lucky
 	}
 	stop()
 	f.finish(jobs)

@@ -26,6 +26,7 @@ type actionKind struct {
 
 var actionKinds = []actionKind{
 	{"write", 30, true, (*world).write},
+	{"rush", 2, false, (*world).rush},
 	{"xa", 3, false, (*world).stepXA},
 	{"alter", 4, false, (*world).alter},
 	{"truncate", 2, false, (*world).truncate},
@@ -133,6 +134,27 @@ func (w *world) write(r *rand.Rand) {
 		}
 	}
 	w.commit(r, tx)
+}
+
+// rush copies a table without a key again, and keeps a change to it under way for a while, so that no snapshot has a quiet moment.
+func (w *world) rush(r *rand.Rand) {
+	isKeyless := func(name change.TableName) bool { return w.db.last().exists(name) && !w.db.last().tables[name].keyed }
+	name, found := pickName(r, tableNames[:4], isKeyless)
+	if !found {
+		return
+	}
+	w.ask(change.Request{Tables: []change.TableName{name}})
+	for writes := 0; writes < 40 && isKeyless(name) && w.checker.failure == nil; w.step() {
+		if w.db.last().visibleAt.Sub(w.db.now()) < 60*time.Millisecond {
+			tx := w.db.begin()
+			if changes := w.changeRows(r, tx, name, 2); changes != nil {
+				tx.change(name, changes...)
+				w.trace("%s %s: %v", position(tx.number), name.Table, changes)
+			}
+			w.db.commit(tx, 0, 100*time.Millisecond)
+			writes++
+		}
+	}
 }
 
 // stepXA prepares a transaction, or commits or rolls back the one that is prepared. Its rows reach the job only with its commit.

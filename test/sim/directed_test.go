@@ -10,11 +10,11 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-// No real server can be made to deny every snapshot a quiet moment.
+// No real server can be made to change one value between the watermarks of every snapshot.
 func TestAKeylessTableThatNeverStandsStillIsParkedUntilItMayBeLocked(t *testing.T) {
 	s := NewScenario(1)
 	s.Settings.LocksKeyless, s.Settings.StopsAtLatest, s.Settings.Slows = false, false, 1
-	w, r, name := newWorld(&s, nil), rand.New(rand.NewPCG(1, 1)), tableNames[0]
+	w, name := newWorld(&s, nil), tableNames[0]
 	defer w.killAll()
 	w.checker.expectsParking, w.job.Source.ParkOnError = true, true
 	w.db.script(func(tx *transaction) { tx.tables[name] = &table{columns: []string{"id", secretColumn}} })
@@ -26,7 +26,7 @@ func TestAKeylessTableThatNeverStandsStillIsParkedUntilItMayBeLocked(t *testing.
 			}
 			if w.db.last().visibleAt.Sub(w.db.now()) < 60*time.Millisecond {
 				tx := w.db.begin()
-				tx.change(name, rowChange{tx.tables[name].find(0), w.newRow(r, tx.tables[name], 0)})
+				tx.change(name, rowChange{tx.tables[name].find(0), row{0, firstSecret}})
 				w.db.commit(tx, 0, 100*time.Millisecond)
 			}
 			w.step()
@@ -44,6 +44,31 @@ func TestAKeylessTableThatNeverStandsStillIsParkedUntilItMayBeLocked(t *testing.
 	writeUntil(catalog.Live)
 	if w.settle(); w.checker.failure != nil {
 		t.Error(w.checker.failure)
+	}
+}
+
+// The table is never without a change that is logged and not yet visible, so no snapshot has a quiet moment.
+func TestABusyKeylessTableIsCopiedWithoutALock(t *testing.T) {
+	for seed := range uint64(60) {
+		s := NewScenario(seed)
+		s.Settings.LocksKeyless, s.Settings.StopsAtLatest, s.Settings.Limits.WindowBytes = false, false, 1<<20
+		w, r, name := newWorld(&s, nil), rand.New(rand.NewPCG(seed, 1)), tableNames[0]
+		w.db.script(func(tx *transaction) {
+			tx.tables[name] = &table{columns: []string{"id", secretColumn, "v"}}
+			tx.tables[name] = tx.tables[name].with(w.changeRows(r, tx, name, 200))
+		})
+		for w.checker.failure == nil && (w.checker.saved.Lookup(name) == nil || w.checker.saved.Lookup(name).State != catalog.Live) {
+			if w.db.last().visibleAt.Sub(w.db.now()) < 60*time.Millisecond {
+				tx := w.db.begin()
+				tx.change(name, w.changeRows(r, tx, name, 1)...)
+				w.db.commit(tx, 0, 100*time.Millisecond)
+			}
+			w.step()
+		}
+		if w.settle(); w.checker.failure != nil {
+			t.Errorf("seed %d: %v", seed, w.checker.failure)
+		}
+		w.killAll()
 	}
 }
 
