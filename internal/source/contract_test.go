@@ -284,7 +284,7 @@ func aBookmarkReplaysWithTheSameVersions(t *trial) {
 	end, err := stream.Bookmark()
 	t.must(err)
 	head, err := t.Log.Head(t.Context())
-	if t.must(err); t.Log.Passed(start, head) || !t.Source.Log.Passed(end, head) {
+	if t.must(err); t.Log.Passed(start, head) || !t.Log.Passed(end, head) {
 		t.Errorf("of the bookmarks %s and %s, only the second should have passed %s", start, end, head)
 	}
 	stream.Acknowledge(start)
