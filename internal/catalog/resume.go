@@ -108,13 +108,12 @@ func (c *Catalog) StepFailed(cause error) (recovered bool, err error) {
 
 // RefreshSteps gives outstanding steps today's custom SQL, so that a statement which failed can be corrected.
 func (c *Catalog) RefreshSteps() (err error) {
-	byID := map[uint64]*Table{}
-	for _, t := range c.Tables.byName {
-		byID[t.ID] = t
-	}
 	steps := c.Steps.pending
 	for i := range steps {
-		if t := byID[steps[i].TableID]; steps[i].Action == change.Run && t != nil {
+		if steps[i].Action != change.Run {
+			continue
+		}
+		if t := c.Tables.OfStep(&steps[i]); t != nil {
 			if steps[i].SQL, err = c.options.SaveModes.customSQL(t); err != nil {
 				return &TableError{Table: t.Name, Err: err}
 			}

@@ -18,6 +18,9 @@ const (
 	Absent      State = "absent"      // the name is not followed now, but its copy is kept or its return awaited
 )
 
+// Unsettled reports whether a table in this state is still on its way to being live.
+func (s State) Unsettled() bool { return s == Pending || s == Backfilling }
+
 // A Table is a table of the source, or a name that is kept for one.
 type Table struct {
 	ID    uint64

@@ -78,7 +78,7 @@ func (ts *Tables) All() []*Table { return sorted(maps.Values(ts.byName)) }
 func (ts *Tables) Unsettled() []*Table {
 	if ts.untidy {
 		ts.untidy, ts.unsettled = false, slices.DeleteFunc(ts.unsettled, func(t *Table) bool {
-			t.queued = t.State == Pending || t.State == Backfilling
+			t.queued = t.State.Unsettled()
 			return !t.queued
 		})
 	}
@@ -163,7 +163,7 @@ func (ts *Tables) revise(t *Table) {
 }
 
 func (ts *Tables) setState(t *Table, state State, reason string) {
-	if state != Pending && state != Backfilling {
+	if !state.Unsettled() {
 		ts.untidy = true
 	} else if !t.queued {
 		ts.unsettled, t.queued = append(ts.unsettled, t), true

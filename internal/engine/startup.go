@@ -37,9 +37,9 @@ type startup struct {
 	inexact map[change.TableName]string
 
 	// These come from the source. All that was read of it lies before head.
-	tables []change.TableName
-	risks  []change.Risk
-	head   change.Position
+	tables, otherShards []change.TableName
+	risks               []change.Risk
+	head                change.Position
 	// stopAt is nil unless stop.mode is specific.
 	stopAt change.Position
 	// past is nil unless the job begins without a snapshot.
@@ -163,7 +163,7 @@ func (s *startup) review() error {
 		return err
 	}
 	r.EnforceStrict()
-	s.tables, s.inexact = r.Tables, map[change.TableName]string{}
+	s.tables, s.otherShards, s.inexact = r.Tables, r.OtherShards, map[change.TableName]string{}
 	var problems []error
 	for _, finding := range r.Findings {
 		if finding.Fatal {
@@ -236,11 +236,7 @@ func (s *startup) claim() error {
 // addModels tells a shard's catalog of the other shards' tables that have columns left out.
 func (s *startup) addModels() error {
 	p, lineage := s.pipeline, s.loop.catalog.Lineage
-	if p.Job.Shard.Count == 0 || !p.Transforms.Restricts() {
-		return nil
-	}
-	_, others, err := p.ListTables(s.ctx)
-	for _, name := range others {
+	for _, name := range s.otherShards {
 		if !lineage.NeedsModel(name) {
 			continue
 		}
@@ -252,7 +248,7 @@ func (s *startup) addModels() error {
 			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // listTables gives the loop what the start has read of the source.

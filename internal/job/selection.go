@@ -1,8 +1,6 @@
 package job
 
 import (
-	"slices"
-
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
@@ -30,6 +28,14 @@ func (s Selection) LeavesToOthers(name change.TableName) bool {
 
 // Divide returns those of a server's tables that this shard copies, and those that the job's other shards do.
 func (s Selection) Divide(tables []change.TableName) (own, others []change.TableName) {
-	return slices.DeleteFunc(slices.Clone(tables), func(name change.TableName) bool { return !s.Selects(name) }),
-		slices.DeleteFunc(slices.Clone(tables), func(name change.TableName) bool { return !s.LeavesToOthers(name) })
+	for _, name := range tables {
+		switch {
+		case !s.Match(name):
+		case s.shard.Owns(name):
+			own = append(own, name)
+		default:
+			others = append(others, name)
+		}
+	}
+	return own, others
 }

@@ -15,13 +15,12 @@ import (
 
 // A Review gathers findings. Each of its steps needs only the ends that it names.
 type Review struct {
-	// Tables are those that the job's shard selects, once Source has run.
-	Tables   []change.TableName
-	Findings []change.Finding
+	// Tables are those that the job's shard selects, once Source has run, and OtherShards those that its other shards do.
+	Tables, OtherShards []change.TableName
+	Findings            []change.Finding
 
 	pipeline *pipeline.Pipeline
-	// otherShards holds the tables of the job's other shards.
-	otherShards []change.TableName
+
 	// trial is a catalog that has admitted the tables on paper.
 	trial *catalog.Catalog
 }
@@ -67,7 +66,7 @@ func (r *Review) CopyOf(name change.TableName) *change.Copy {
 
 // Source lists the job's tables, and checks that the source's log can be followed for them.
 func (r *Review) Source(ctx context.Context) (err error) {
-	if r.Tables, r.otherShards, err = r.pipeline.ListTables(ctx); err != nil {
+	if r.Tables, r.OtherShards, err = r.pipeline.ListTables(ctx); err != nil {
 		return fmt.Errorf("list the source's tables: %w", err)
 	}
 	findings, err := r.pipeline.Log.Check(ctx, r.Tables)
@@ -92,7 +91,7 @@ func (r *Review) Sink(ctx context.Context) error {
 
 // Selection looks for the parts of a job that are for no table, and for copies that the job would read. It follows Source.
 func (r *Review) Selection(saved *checkpoint.Checkpoint) {
-	p, known := r.pipeline, slices.Concat(r.Tables, r.otherShards)
+	p, known := r.pipeline, slices.Concat(r.Tables, r.OtherShards)
 	for _, t := range saved.Tables {
 		known = append(known, t.Name)
 	}

@@ -138,7 +138,7 @@ func assess(s Status, problem string, v *checkpoint.Heartbeat, tables []tableVie
 		if t.State == catalog.Parked {
 			add("table %s is parked: %s", t.Name, t.Reason)
 		}
-		unsettled = unsettled || t.State == catalog.Pending || t.State == catalog.Backfilling
+		unsettled = unsettled || t.State.Unsettled()
 		s.Tables = append(s.Tables, t.TableStatus)
 	}
 	if pause := now.Sub(v.BackfilledAt); unsettled && s.Phase == Running && pause > maxBackfillPause {

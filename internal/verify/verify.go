@@ -190,7 +190,7 @@ func (v *verifier) awaitLive(name change.TableName) (*catalog.Table, error) {
 	if running && err == nil {
 		_, err = v.await("finish copying "+name.String(), func() (bool, error) {
 			t := v.saved.Lookup(name)
-			return t == nil || t.State != catalog.Pending && t.State != catalog.Backfilling, nil
+			return t == nil || !t.State.Unsettled(), nil
 		})
 	}
 	return v.saved.Lookup(name), err

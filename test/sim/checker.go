@@ -181,7 +181,7 @@ func (c *checker) compare(t *catalog.Table, source *table, upTo uint64) {
 
 // endedByItself checks that a job under stop.mode = latest has copied all that the source had at its start.
 func (c *checker) endedByItself(head *transaction) {
-	unsettled := slices.ContainsFunc(c.saved.Tables, func(t *catalog.Table) bool { return t.State == catalog.Pending || t.State == catalog.Backfilling })
+	unsettled := slices.ContainsFunc(c.saved.Tables, func(t *catalog.Table) bool { return t.State.Unsettled() })
 	if !c.settings.StopsAtLatest || unsettled || c.db.holds(head) && c.db.holds(c.at) && c.at.number < head.number {
 		c.fail("the job has ended by itself at %s, and started at %s; a backfill is left: %t", position(c.at.number), position(head.number), unsettled)
 	}
@@ -197,7 +197,7 @@ func (c *checker) caughtUp(selects func(change.TableName) bool) bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(c.saved.Tables, func(t *catalog.Table) bool { return t.State == catalog.Pending || t.State == catalog.Backfilling })
+	return !slices.ContainsFunc(c.saved.Tables, func(t *catalog.Table) bool { return t.State.Unsettled() })
 }
 
 // finish checks the end of a run, with every version that has landed.
