@@ -70,11 +70,12 @@ linters:
             - github.com/tailrace-cdc/tailrace/internal/spill
         catalog:
           list-mode: lax
-          files: ["**/internal/catalog/**", "**/internal/checkpoint/**", "!$test"]
+          files: ["**/internal/catalog/**", "**/internal/cascade/**", "**/internal/checkpoint/**", "!$test"]
           deny:
             - pkg: github.com/tailrace-cdc/tailrace/
               desc: the catalog and its stored form do no I/O of their own
           allow:
+            - github.com/tailrace-cdc/tailrace/internal/cascade
             - github.com/tailrace-cdc/tailrace/internal/catalog
             - github.com/tailrace-cdc/tailrace/internal/change
             - github.com/tailrace-cdc/tailrace/internal/crash
@@ -137,6 +138,7 @@ linters:
               desc: the engine knows no source or sink by name
           allow:
             - github.com/tailrace-cdc/tailrace/internal/backfill
+            - github.com/tailrace-cdc/tailrace/internal/cascade
             - github.com/tailrace-cdc/tailrace/internal/catalog
             - github.com/tailrace-cdc/tailrace/internal/change
             - github.com/tailrace-cdc/tailrace/internal/checkpoint

@@ -56,3 +56,37 @@ conda_create() {
 	done
 	die "$advice, or install micromamba, mamba or conda so that it can be fetched for you"
 }
+
+# debian_unpack DIR SUITE PACKAGE... [-- PACKAGE...] unpacks packages of a Debian release into DIR, with the
+# libraries that those before "--" need. It installs nothing, and needs no root.
+debian_unpack() (
+	dir=$1 suite=$2
+	shift 2
+	have apt-get || die "$1 comes from Debian's packages; run this on Debian"
+	mkdir -p "$dir"/apt/{lists/partial,cache,empty}
+	cd "$dir/apt"
+	touch status
+	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p)
+	[[ -n $mirror ]] || die "apt knows no Debian mirror; run apt-get update"
+	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >sources.list
+	options=(-o "Dir::Etc::SourceList=$PWD/sources.list" -o "Dir::Etc::SourceParts=$PWD/empty" -o "Dir::State::Lists=$PWD/lists"
+		-o "Dir::State::status=$PWD/status" -o "Dir::Cache=$PWD/cache" -o "APT::Sandbox::User=$(id -un)" -o Debug::NoLocking=1)
+	apt-get "${options[@]}" --quiet update
+	programs=" $*"
+	# shellcheck disable=SC2046,SC2086 # no package's name has a space
+	apt-get "${options[@]}" --quiet download ${programs/ -- / } $(apt-get "${options[@]}" --simulate --no-install-recommends install ${programs% -- *} |
+		awk '$1 == "Inst" && $2 ~ /^(lib|zlib)/ { print $2 }')
+	for package in *.deb; do
+		dpkg-deb --extract "$package" "$dir"
+	done
+	rm -r "$dir/apt"
+)
+
+# debian_wrapper DIR PROGRAM PATH writes a script at PATH that runs an unpacked program with its own release's libraries.
+debian_wrapper() {
+	local libraries loader
+	libraries=$(find "$1" -maxdepth 3 -type d -name '*-linux-gnu' -printf '%p:')
+	loader=$(find "$1" -maxdepth 4 -type f -name 'ld-linux*.so*' -print -quit)
+	printf '#!/bin/sh\nexec "%s" --library-path "%s" "%s" "$@"\n' "$loader" "${libraries%:}" "$1/$2" >"$3"
+	chmod +x "$3"
+}

@@ -49,10 +49,12 @@ type Limits struct {
 	HeldBytes int
 	// All readers together hold at most ReaderBytes, and each at most ChunkBytes.
 	ReaderBytes, ChunkBytes int
+	// RepairBytes bounds the values of all pending repairs. Past it, tables are compared whole.
+	RepairBytes int
 }
 
 // DefaultLimits are those of every job.
-var DefaultLimits = Limits{WindowBytes: 4 << 20, HeldBytes: 1 << 20, ReaderBytes: 16 << 20, ChunkBytes: 4 << 20}
+var DefaultLimits = Limits{WindowBytes: 4 << 20, HeldBytes: 1 << 20, ReaderBytes: 16 << 20, ChunkBytes: 4 << 20, RepairBytes: 8 << 20}
 
 // maxChunk is the most that one reader takes at a time.
 func (c *Config) maxChunk() change.ChunkLimit {

@@ -35,7 +35,8 @@ type Feed struct {
 	transaction uint64
 	rowsBefore  int
 
-	windows []*Window
+	windows    []*Window
+	comparison *Comparison
 	// ordering is set while changes that precede their chunks are withheld.
 	ordering  change.Ordering
 	chunkRows int
@@ -90,6 +91,9 @@ func (f *Feed) Route(taken Taken) error {
 	default:
 		for _, window := range f.windows {
 			window.Note(taken.batch, from)
+		}
+		if f.comparison != nil {
+			f.comparison.note(taken.batch, from)
 		}
 	}
 	f.config.Buffer.add(f, bytes)

@@ -7,8 +7,8 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
 )
 
-// lockPause is how long a table that is locked at the source leaves the readers to the others.
-const lockPause = 2 * time.Second
+// LockPause is how long a table that is locked at the source leaves the readers to the others.
+const LockPause = 2 * time.Second
 
 // A LockWait is a table's wait for a lock at the source. The zero LockWait is none.
 type LockWait struct{ Since, RetryAt time.Time }
@@ -22,7 +22,7 @@ func (fs *Feeds) NoteLocked(f *Feed) (began bool) {
 	if began = !f.Lock.Active(); began {
 		f.Lock.Since, fs.locked = now, append(fs.locked, f)
 	}
-	f.Lock.RetryAt = now.Add(lockPause)
+	f.Lock.RetryAt = now.Add(LockPause)
 	return began
 }
 

@@ -68,6 +68,15 @@ func (rs *Readers) Len() int { return rs.queue.Len() }
 // StreamIsNear reports whether the stream is close enough to the source's present for a read to be worth starting.
 func (rs *Readers) StreamIsNear() bool { return rs.config.Stream.Reached(rs.horizon) }
 
+// AwaitStream puts reads off until the stream has got to where the log ends now.
+func (rs *Readers) AwaitStream(ctx context.Context) error {
+	head, err := rs.config.Log.Head(ctx)
+	if err == nil {
+		rs.horizon = head
+	}
+	return err
+}
+
 // Start gives each idle reader something to read. Tables take turns, so that a small one doesn't wait for a large one.
 func (rs *Readers) Start() {
 	rs.feeds.CancelRetired()
@@ -85,7 +94,7 @@ func (rs *Readers) Start() {
 		if f.Table.ReadsWhole() && rs.startWholeRead(f, now) || rs.startChunk(f) {
 			idle = -1
 			if f.Lock.Active() { // one reader is enough to find out whether it still is
-				f.Lock.RetryAt = now.Add(2 * lockPause)
+				f.Lock.RetryAt = now.Add(2 * LockPause)
 			}
 		}
 	}
@@ -116,7 +125,7 @@ func (rs *Readers) Settle(ctx context.Context) (*Outcome, error) {
 		outcome = r.settle()
 	}
 	if outcome.Ending == StreamLags {
-		rs.horizon, err = rs.config.Log.Head(ctx)
+		err = rs.AwaitStream(ctx)
 	}
 	outcome.Feed = f
 	return &outcome, err

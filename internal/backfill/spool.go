@@ -40,19 +40,31 @@ func (s *spool) move(b *change.Batch) (err error) {
 
 // each reads the batches back in order.
 func (s *spool) each(use func(*change.Batch) error) error {
-	if s.file == nil {
-		return nil
+	for next := s.reader(); ; {
+		b, err := next()
+		if b == nil {
+			return err
+		}
+		if err := use(b); err != nil {
+			return err
+		}
 	}
-	for decoder := gob.NewDecoder(bufio.NewReader(io.NewSectionReader(s.file, 0, math.MaxInt64))); ; {
+}
+
+// reader returns what gives the batches one by one, and then nil.
+func (s *spool) reader() (next func() (*change.Batch, error)) {
+	if s.file == nil {
+		return func() (*change.Batch, error) { return nil, nil }
+	}
+	decoder := gob.NewDecoder(bufio.NewReader(io.NewSectionReader(s.file, 0, math.MaxInt64)))
+	return func() (*change.Batch, error) {
 		var b change.Batch
 		if err := decoder.Decode(&b); errors.Is(err, io.EOF) {
-			return nil
+			return nil, nil
 		} else if err != nil {
-			return err
+			return nil, err
 		}
-		if err := use(&b); err != nil {
-			return err
-		}
+		return &b, nil
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 
 // Admit begins the backfill of a pending table, given its definition as of the stream's position. Decide must follow.
 func (c *Catalog) Admit(t *Table, schema *change.Schema, estimate int64) {
-	c.admit(t, schema, func() {
+	c.admit(&admission{table: t, schema: schema, pastDeadWriters: true}, func() {
 		c.Tables.setState(t, Backfilling, t.Reason)
 		t.Progress = Progress{Estimate: estimate, Whole: !t.Layout.Keyless() && c.options.CannotChunk(t.Source())}
 		if !t.ReadsWhole() {
@@ -22,7 +22,7 @@ func (c *Catalog) Admit(t *Table, schema *change.Schema, estimate int64) {
 // Assume makes a table live with an empty copy, for a job that copies no history. Decide must follow.
 func (c *Catalog) Assume(name change.TableName, schema *change.Schema) {
 	t := c.List(name, false)
-	c.admit(t, schema, func() {
+	c.admit(&admission{table: t, schema: schema}, func() {
 		if t.StaleBelow > 0 { // no backfill will write the old rows again
 			t.StaleBelow, t.HasRowsMissingAtSource = 0, true
 		}
@@ -37,6 +37,8 @@ type admission struct {
 	steps   *Steps
 	table   *Table
 	schema  *change.Schema
+	// pastDeadWriters means that the stream has passed all that an earlier process can have written.
+	pastDeadWriters bool
 	// plain is the layout that the sink would give the table unasked.
 	plain *change.Layout
 	// decision has the sink's answers.
@@ -44,8 +46,9 @@ type admission struct {
 }
 
 // admit calls ready if the table has got an empty destination.
-func (c *Catalog) admit(t *Table, schema *change.Schema, ready func()) {
-	a := &admission{catalog: c, options: &c.options, steps: c.Steps, table: t, schema: schema}
+func (c *Catalog) admit(a *admission, ready func()) {
+	t := a.table
+	a.catalog, a.options, a.steps = c, &c.options, c.Steps
 	c.queue(func(*decision) error {
 		if err := a.chooseLayout(); err != nil {
 			return c.Fail(t, err)
@@ -119,7 +122,9 @@ func (a *admission) planFirstCopy() error {
 	v, err := a.judgeTarget(name)
 	var layout *change.Layout
 	if err == nil && !v.adopts() {
-		layout, err = a.ownLayout()
+		if layout, err = a.ownLayout(); err == nil {
+			err = a.options.Sink.Refusal(layout)
+		}
 	}
 	if err != nil {
 		return err
@@ -195,10 +200,16 @@ func (a *admission) planReplacement(layout *change.Layout) {
 		if old := t.Copy.Layout; old != nil && old.SameTable(layout) && a.options.Sink.CanAlter(old, layout) && !a.options.OptionsChanged(t.Name, t.Copy) {
 			like = t.Copy
 		}
+		if a.pastDeadWriters { // the shadow takes the old copy's name, where its floor must turn their late rows away
+			a.steps.sequence.RaiseAbove(0)
+		}
 		fresh.Name.Table, t.Shadow = change.BookkeepingPrefix+"_shadow_"+fresh.ID.String(), fresh
 	}
 	t.Layout = layout
 	a.steps.plan(t, change.Create, fresh, like)
+	if like != nil && !a.options.Changelog && !like.Layout.SameAnnotations(layout) {
+		a.steps.plan(t, change.Alter, fresh, fresh.WithLayout(like.Layout))
+	}
 }
 
 // alignedByName gives a freshly read schema the column IDs of the tracked one, so that fields keep their columns.

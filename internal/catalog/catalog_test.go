@@ -191,7 +191,7 @@ func (w *world) advance(t *catalog.Table) (unfinished bool) {
 
 // commit stores only what the catalog says has changed.
 func (w *world) commit() {
-	changed, _, err := checkpoint.Encode(&checkpoint.Head{Position: change.Bookmark("0"), Ledger: w.catalog.Ledger()}, w.catalog.Tables)
+	changed, _, err := checkpoint.Encode(&checkpoint.Head{Position: change.Bookmark("0"), Ledger: w.catalog.Ledger()}, checkpoint.State{Tables: w.catalog.Tables})
 	w.must(err)
 	maps.Copy(w.saved, changed)
 	maps.DeleteFunc(w.saved, func(_ string, entry []byte) bool { return entry == nil })

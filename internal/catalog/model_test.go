@@ -24,6 +24,8 @@ func (m modelSink) Target(name change.TableName) change.TableName { return name 
 func (m modelSink) Fold(name change.TableName) change.TableName   { return name }
 func (m modelSink) CanAlter(_, _ *change.Layout) bool             { return true }
 
+func (m modelSink) ColumnName(name string) string              { return name }
+func (m modelSink) Refusal(*change.Layout) error               { return nil }
 func (m modelSink) LossyKey(*change.Layout, *change.Batch) int { return -1 }
 
 func (m modelSink) inspect(name change.TableName) change.ExistingTable {

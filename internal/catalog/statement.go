@@ -86,7 +86,7 @@ func (s *statement) create(c *change.SchemaChange) {
 	default:
 		t = s.catalog.Want(c.To, cmp.Or(c.Recopy, "it was created"))
 		if c.Schema != nil && c.Recopy == "" { // it has no history
-			s.catalog.admit(t, c.Schema, func() { s.catalog.Finish(t) })
+			s.catalog.admit(&admission{table: t, schema: c.Schema}, func() { s.catalog.Finish(t) })
 		}
 	}
 }
@@ -167,7 +167,7 @@ func (s *statement) obstacle(t *Table, before *change.Table) string {
 func (s *statement) reshape(t *Table) {
 	old := t.Destination()
 	next := old.WithLayout(t.Layout)
-	if !old.Layout.SameTable(t.Layout) {
+	if !old.Layout.SameTable(t.Layout) || !old.Adopted() && !old.Layout.SameAnnotations(t.Layout) {
 		s.steps.planStatement(t, change.Alter, next, old)
 		s.options.Log.Info("table is altered", "table", t.Name.String())
 	}

@@ -2,6 +2,8 @@ package catalog
 
 import (
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
@@ -39,7 +41,12 @@ func (c *Catalog) Finish(t *Table) {
 		"table", t.Name.String(), "kept_as", aside.Name.String())
 }
 
+// keptName keeps few of the bytes that a sink may spell in three each, so that it fits where the name itself does.
 func keptName(name change.TableName, id change.CopyID) change.TableName {
+	const wideBytes = 40
+	if strings.ContainsFunc(name.Table, func(r rune) bool { return r > unicode.MaxASCII }) {
+		name.Table = strings.ToValidUTF8(name.Table[:min(len(name.Table), wideBytes)], "")
+	}
 	name.Table = change.Suffixed(name.Table, "_kept_"+id.String())
 	return name
 }

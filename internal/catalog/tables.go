@@ -23,6 +23,7 @@ type Tables struct {
 	outdated  tableSet
 	// These hold the tables that have changed since they were last taken.
 	revised, unsaved, progressed tableSet
+	revision                     uint64
 }
 
 type tableSet map[*Table]bool
@@ -67,6 +68,9 @@ func (ts *Tables) OfStep(step *Step) *Table {
 
 // Len is the number of entries.
 func (ts *Tables) Len() int { return len(ts.byName) }
+
+// Revision rises whenever that of any table does.
+func (ts *Tables) Revision() uint64 { return ts.revision }
 
 // Holds reports whether t is still an entry.
 func (ts *Tables) Holds(t *Table) bool { return ts.byName[t.Name] == t }
@@ -159,6 +163,7 @@ func sorted(tables iter.Seq[*Table]) []*Table {
 
 func (ts *Tables) revise(t *Table) {
 	t.revision++
+	ts.revision++
 	ts.revised[t], ts.unsaved[t] = true, true
 }
 

@@ -12,7 +12,7 @@ import (
 func (c *Catalog) NoteUnlogged(u *change.Unlogged) {
 	for _, name := range u.Tables {
 		if t := c.Tables.byName[name]; t != nil {
-			c.outdate(t, u.Reason)
+			c.Outdate(t, u.Reason)
 		}
 	}
 	if len(u.Databases) == 0 && !u.Anywhere {
@@ -22,15 +22,15 @@ func (c *Catalog) NoteUnlogged(u *change.Unlogged) {
 		switch likely := slices.Contains(u.Databases, t.Name.Database); {
 		case !t.Followed() || t.Outdated != "" || !likely && !u.Anywhere:
 		case likely && !t.Layout.History:
-			c.outdate(t, u.Reason)
+			c.Outdate(t, u.Reason)
 		default:
 			c.Flag(t, u.Reason+", which may have reached it through a trigger, view or function; have that session log rows, and run tailrace resync "+t.Name.String())
 		}
 	}
 }
 
-// outdate lets a backfill that is under way end first, or frequent changes would keep any from ending.
-func (c *Catalog) outdate(t *Table, reason string) {
+// Outdate has a table copied again. It lets a backfill that is under way end first, or frequent changes would keep any from ending.
+func (c *Catalog) Outdate(t *Table, reason string) {
 	if t.Followed() && t.Outdated == "" {
 		t.Outdated, c.Tables.outdated[t], c.Tables.unsaved[t] = reason, true, true
 	}

@@ -3,6 +3,7 @@ package change
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 )
@@ -83,4 +84,10 @@ type LostCopyError struct{ Name TableName }
 
 func (e *LostCopyError) Error() string {
 	return e.Name.String() + " in the sink is missing or no longer bears this job's comment, so its table must be copied again"
+}
+
+// CertificateCure is that for a certificate which one end of a job, "source" or "sink", has been refused for.
+func CertificateCure(end string) string {
+	return fmt.Sprintf("give the server's authority in %s.tls.ca-file, or the name on its certificate in %[1]s.tls.server-name; "+
+		"if that bears no host name, set %[1]s.tls.verify-hostname = false", end)
 }

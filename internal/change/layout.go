@@ -42,6 +42,9 @@ type Field struct {
 	Fill     *Literal
 	// Initial is what the rows that were there got when the field was added to a filled table.
 	Initial *Literal
+	// Default and Comment are its column's, where the sink takes those. No row that the job writes depends on them.
+	Default Default
+	Comment string
 	// AsText says that Type is Text whatever the column's, and why.
 	AsText TextReason
 	// UserType is set where the user chose the column's type, for which Type then stands.
@@ -83,9 +86,7 @@ func (l *Layout) Find(name string) int {
 }
 
 // Holds reports whether the source column with this ID feeds a field.
-func (l *Layout) Holds(columnID int) bool {
-	return slices.ContainsFunc(l.Fields, func(f Field) bool { return f.ColumnID == columnID })
-}
+func (l *Layout) Holds(columnID int) bool { return l.PositionOfColumn(columnID) >= 0 }
 
 // Keyless reports whether rows have no identity.
 func (l *Layout) Keyless() bool { return len(l.Key) == 0 }
@@ -126,6 +127,16 @@ func (l *Layout) SameTable(o *Layout) bool {
 	return slices.Equal(l.Key, o.Key) && slices.EqualFunc(l.Fields, o.Fields, func(a, b Field) bool {
 		return a.ID == b.ID && a.Name == b.Name && a.Nullable == b.Nullable && a.Boolean == b.Boolean && a.Type.Equal(&b.Type)
 	})
+}
+
+// SameAnnotations reports whether two layouts of the same table have the same defaults and comments.
+func (l *Layout) SameAnnotations(o *Layout) bool {
+	return slices.EqualFunc(l.Fields, o.Fields, func(a, b Field) bool { return a.Default == b.Default && a.Comment == b.Comment })
+}
+
+// PositionOfColumn returns where the field stands that the column with this ID feeds, or -1.
+func (l *Layout) PositionOfColumn(columnID int) int {
+	return slices.IndexFunc(l.Fields, func(f Field) bool { return f.ColumnID == columnID })
 }
 
 // Clone returns a copy whose fields and key may be edited.

@@ -15,6 +15,8 @@ type Log interface {
 	Start(ctx context.Context, job string) (Bookmark, error)
 	// Follow opens the log at a bookmark, or at its end for nil. A *GapError says that it no longer can.
 	Follow(ctx context.Context, job string, from Bookmark) (Stream, Continuity, error)
+	// Watch has streams give the rows of these tables too, which the job doesn't select, from their next transaction on.
+	Watch(tables []TableName)
 	// Parse reads a position as a job names it.
 	Parse(text string) (Position, error)
 	// Passed reports whether a bookmark is at or past a position of this server.
@@ -43,7 +45,7 @@ type Stream interface {
 	Next() (*Event, error)
 	// Ready receives when Next may have more.
 	Ready() <-chan struct{}
-	// Decode appends the current Rows event to a batch, with versions that count
+	// Decode appends the current Rows event, or a Skipped one of a watched table, to a batch, with versions that count
 	// up from sequence+1. A *RecopyError means that t can't explain the rows.
 	Decode(ctx context.Context, t *Table, sequence uint64, into *Batch) error
 	// Interpret tells what the current Statement did.
@@ -90,10 +92,10 @@ type Event struct {
 	// Advance is what the event adds to the job's sequence. It depends on the
 	// log alone, and is greater than the number of versions that Decode uses.
 	Advance uint64
-	// Table is whose Rows these are.
+	// Table is whose Rows these are. Skipped ones have it if it is watched.
 	Table TableName
-	// Cascades lists the tables whose rows these Rows or Skipped may have changed without events of their own.
-	Cascades []TableName
+	// Cascades means that foreign keys to Table may have acted on these rows, with no events for what they did.
+	Cascades bool
 	// Unlogged, if set, tells of tables that surely changed with them.
 	Unlogged *Unlogged
 	// Discarded marks Rows that were logged, and that their table doesn't keep.

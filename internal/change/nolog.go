@@ -21,6 +21,7 @@ type noLog struct{ reader Reader }
 func (noLog) Check(context.Context, []TableName) ([]Finding, error) { return nil, nil }
 func (noLog) Audit(context.Context) ([]Risk, error)                 { return nil, nil }
 func (noLog) Start(context.Context, string) (Bookmark, error)       { return nil, errNoLog }
+func (noLog) Watch([]TableName)                                     {}
 func (noLog) Parse(string) (Position, error)                        { return nil, errNoLog }
 func (noLog) Passed(Bookmark, Position) bool                        { return false }
 func (noLog) Head(context.Context) (Position, error)                { return noPosition{}, nil }

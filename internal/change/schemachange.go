@@ -19,6 +19,9 @@ type SchemaChange struct {
 	Like TableName
 	// Renamed lists the columns that the statement renames, even where Schema is nil.
 	Renamed []Mapping
+	// ForeignKeys lists those that the statement gives the table, even where Schema is nil, and DropsForeignKey says that it takes one away.
+	ForeignKeys     []ForeignKey
+	DropsForeignKey bool
 	// Truncated means that all rows are gone.
 	Truncated bool
 	// Recopy, unless empty, says why rows may have changed without row events,

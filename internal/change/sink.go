@@ -31,6 +31,8 @@ type Capabilities struct {
 	LateWrites bool
 	// BulkBytes, unless 0, is the size from which writes cost less if several share a Commit.
 	BulkBytes int
+	// Defaults and Comments mean that its columns take those of the source's.
+	Defaults, Comments bool
 	// Reader is set if copies can be read back.
 	Reader CopyReader
 	// Adopter is set if the user's own tables can serve as copies. The sink then also takes the steps SetAside and Run.
@@ -87,6 +89,10 @@ type Rules interface {
 	Target(source TableName) TableName
 	// Fold gives names that mean one table in this sink one spelling.
 	Fold(name TableName) TableName
+	// ColumnName respells a name that no column of the sink's can have, and returns any other as it is.
+	ColumnName(name string) string
+	// Refusal says, with the cure, why no table that the sink could make would hold every row of a layout. It is nil if one would.
+	Refusal(layout *Layout) error
 	// CanAlter reports whether an Alter step can turn one layout into the other.
 	// The two have the same key, and types only widen.
 	CanAlter(before, after *Layout) bool
@@ -97,10 +103,13 @@ type Rules interface {
 
 // A CopyReader reads copies back.
 type CopyReader interface {
-	// Scan passes each row of a copy, or for keys that are not nil those that
-	// have them, as a value per field: nil for NULL, and else text that
-	// Type.Parse reads. The row is good only during the call.
-	Scan(ctx context.Context, c *Copy, keys []RowKey, each func(row [][]byte) error) error
+	// Scan passes each row that a lookup finds, as a value per field: nil for NULL, and
+	// else text that Type.Parse reads. The row is good only during the call.
+	Scan(ctx context.Context, c *Copy, l Lookup, each func(row [][]byte) error) error
+	// Highest returns the text of a value that no row exceeds in an integer field, or nil if the copy is empty.
+	Highest(ctx context.Context, c *Copy, position int) ([]byte, error)
+	// Index speeds up later lookups by some fields, if the sink has a way. It is for the writer, with nothing written since the last Commit.
+	Index(ctx context.Context, c *Copy, positions []int) error
 	// Stored returns the value that the sink holds in the place of this one, which is nil for NULL.
 	Stored(f *Field, value []byte) []byte
 }
@@ -134,6 +143,8 @@ type OtherJob struct {
 type Write struct {
 	Copy  *Copy
 	Batch *Batch
+	// Lenient means that a table without a key may lack rows that are deleted, as it awaits a repair.
+	Lenient bool
 }
 
 // An ExistingTable is what SinkTables.Inspect found.

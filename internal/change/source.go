@@ -2,6 +2,7 @@ package change
 
 import (
 	"context"
+	"slices"
 	"strings"
 )
 
@@ -11,6 +12,8 @@ type Source struct {
 	Server string
 	// IgnoresCase means that the server doesn't tell tables apart by case. Its parts then spell names in lower case.
 	IgnoresCase bool
+	// LogsCascades means that the server logs the rows that foreign keys change, in the transactions that begin on it.
+	LogsCascades bool
 	// LogName is what the server calls its log, and LockHint where it shows who holds a lock. Both are for messages.
 	LogName, LockHint string
 
@@ -43,6 +46,8 @@ type SourceTables interface {
 	List(ctx context.Context) ([]TableName, error)
 	// Describe returns a table's definition, or ErrNoTable.
 	Describe(ctx context.Context, name TableName) (*Schema, error)
+	// ForeignKeys returns those of a table that change its rows, or ErrNoTable.
+	ForeignKeys(ctx context.Context, name TableName) ([]ForeignKey, error)
 	// Estimate returns about how many rows a table has.
 	Estimate(ctx context.Context, name TableName) (int64, error)
 }
@@ -70,6 +75,10 @@ type Reader interface {
 	// ReadRows reads into an empty batch the rows with the first few of these keys, as many as fit in about
 	// this many bytes, and perhaps others that the source deems equal. It returns how many keys that was, at least one.
 	ReadRows(ctx context.Context, t *Table, keys []RowKey, bytes int, into *Batch) (int, error)
+	// ReadMatching passes the rows that m chooses, in batches that are good only during the call.
+	ReadMatching(ctx context.Context, t *Table, m Match, each func(*Batch) error) error
+	// Weigh returns a weight for each text of a type that IsCollated. Texts that the source deems equal have equal weights.
+	Weigh(ctx context.Context, t *Type, texts [][]byte) ([]string, error)
 	// OpenSnapshot starts a read of the whole table as of one moment, which ends with ctx. With lock
 	// it keeps writers out for that moment. Once it returns, DDL waits for the read.
 	OpenSnapshot(ctx context.Context, t *Table, lock bool) (Snapshot, error)
@@ -89,6 +98,15 @@ type Table struct {
 	Order []IndexPart
 	// Befores asks for a Before row ahead of each Update, which keyless tables then get too.
 	Befores bool
+	// Watched, unless nil, narrows what a stream decodes: the batch has only the columns at these positions,
+	// and an update comes as a Before and an Update, or not at all if it changes none of them.
+	Watched []int
+}
+
+// SortsByIndex reports whether an index can give the rows in their Order. Otherwise each chunk would sort all that is left.
+func (t *Table) SortsByIndex() bool {
+	return !slices.ContainsFunc(t.Order, func(part IndexPart) bool { return part.Prefix > 0 }) &&
+		!slices.ContainsFunc(t.Schema.Indexes, func(index Index) bool { return index.Hashed && slices.Equal(index.Parts, t.Order) })
 }
 
 // A Key is a place in a table's Order. Only the source can read or compare it.

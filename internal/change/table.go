@@ -50,6 +50,8 @@ type Schema struct {
 	Collation string
 	// Storage is the source's word for how it keeps the table. It is set only where the table's contents are not just the rows that are logged for it.
 	Storage string
+	// Versioned means that the source also keeps and logs the rows' history, which is no part of the table.
+	Versioned bool
 	// LastColumnID is the highest ID ever given, so that none is reused.
 	LastColumnID int
 }
@@ -66,6 +68,16 @@ type Column struct {
 	Generated string
 	// Role is Copied in a source's own schemas, and may be another in those that transforms derive.
 	Role Role
+	// Default and Comment are nil where they are not known. A checkpoint doesn't store them, as the column may be excluded.
+	Default *Default
+	Comment *string
+}
+
+// A Default is what a column gets in a row that doesn't name it. The zero Default is none, or one that is not carried.
+type Default struct {
+	// Constant means that it is Text, in the form that Parse reads, and Now that it is the current time.
+	Constant, Now bool
+	Text          string
 }
 
 // A Role says where the values of a column or field come from.
@@ -87,7 +99,9 @@ type Index struct {
 	Name    string
 	Primary bool
 	Unique  bool
-	Parts   []IndexPart
+	// Hashed means that it holds a hash of its columns, and so has no order.
+	Hashed bool
+	Parts  []IndexPart
 }
 
 // An IndexPart is one column or expression of an index.

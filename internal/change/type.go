@@ -56,7 +56,7 @@ type Type struct {
 	Labels    []string
 	// UnreadLabels lists the labels, by position, whose spelling the source would not reveal.
 	UnreadLabels []int
-	// Shape is a Geometry's declared type in lower case, such as "point".
+	// Shape is the declared type, in lower case, of a Geometry, or of Text that the source stores in a form of its own, such as "uuid".
 	Shape string
 }
 
@@ -114,3 +114,6 @@ func (t *Type) Blank() []byte {
 func (t *Type) IsText() bool {
 	return t.Kind == Text || t.Kind == Enum || t.Kind == Set || t.Kind == JSON
 }
+
+// IsCollated reports whether the source may deem two texts of the type equal although they differ.
+func (t *Type) IsCollated() bool { return t.Kind == Text && t.Shape == "" }

@@ -56,6 +56,31 @@ func (v *Vector) AppendNull() {
 	v.Nulls = append(v.Nulls, 1)
 }
 
+// AppendParsed adds the value of type t that a text spells, or NULL for nil. After a failure the vector must be truncated.
+func (v *Vector) AppendParsed(t *Type, text []byte) (fits bool) {
+	switch {
+	case text == nil && v.Nullable:
+		v.AppendNull()
+		return true
+	case text == nil:
+		return false
+	case v.Width == 0:
+		v.Append(text)
+		return true
+	}
+	v.Data, fits = t.Parse(v.Data, text)
+	v.EndValue()
+	return fits
+}
+
+// Text returns a row's value of type t as AppendText prints it, or nil for NULL.
+func (v *Vector) Text(t *Type, row int) []byte {
+	if v.IsNull(row) {
+		return nil
+	}
+	return t.AppendText([]byte{}, v.Value(row))
+}
+
 // IsNull reports whether a row holds NULL.
 func (v *Vector) IsNull(row int) bool { return v.Nullable && v.Nulls[row] != 0 }
 

@@ -29,7 +29,7 @@ func (t *Type) WidensTo(to *Type) bool {
 	case Binary:
 		return !to.Fixed && to.Size >= t.Size
 	case Text:
-		return t.charsetWidensTo(to) && (t.Fixed || !to.Fixed) && t.textFitsIn(to)
+		return t.Shape == to.Shape && t.charsetWidensTo(to) && (t.Fixed || !to.Fixed) && t.textFitsIn(to)
 	case Enum, Set:
 		return t.charsetWidensTo(to) && t.labelsSurviveIn(to)
 	case Geometry:
@@ -48,7 +48,7 @@ func (t *Type) widensToOtherKind(to *Type) bool {
 		return (t.Unsigned || !to.Unsigned) && to.Size-int64(to.Scale) >= digits
 	case t.Kind == Enum && to.Kind == Text:
 		fits := !slices.ContainsFunc(t.Labels, func(label string) bool { return int64(len(label)) > to.Size/to.bytesPerUnit() })
-		return t.charsetWidensTo(to) && fits
+		return t.charsetWidensTo(to) && fits && to.Shape == ""
 	default:
 		return false
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tailrace-cdc/tailrace/internal/cascade"
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
@@ -33,6 +34,8 @@ type Head struct {
 	Ledger   catalog.Ledger
 	// Discovered means that the job's first tables have been taken in.
 	Discovered bool
+	// Surveyed means that the checkpoint has the tables' foreign keys. The first release didn't store them.
+	Surveyed bool
 	// Shards is how many the job has, or 0 if it is one process.
 	Shards int
 	// Definition tells the job from another of its name. The first release didn't store it.
@@ -53,8 +56,16 @@ type Heartbeat struct {
 	Risks []string
 	// Waits says, by a table's ID, what holds its backfill up.
 	Waits map[uint64]string
+	// Backlogs says, by a table's ID, which repairs are pending.
+	Backlogs map[uint64]Backlog
 	// Stopped marks a process's last checkpoint.
 	Stopped bool
+}
+
+// A Backlog counts a table's pending repairs, and tells when the oldest arose.
+type Backlog struct {
+	Count int
+	Since time.Time
 }
 
 // MaxAge is how long a job that commits every few seconds may be silent before it counts as stuck.
@@ -70,6 +81,7 @@ type Checkpoint struct {
 	Head
 	// Tables are in the order of their names.
 	Tables []*catalog.Table
+	Cascades
 }
 
 // ErrNone says that a job has never committed to a sink.
@@ -133,6 +145,9 @@ func Decode(entries change.Entries) (*Checkpoint, error) {
 	if len(c.Tables) != head.TableCount {
 		return nil, damaged(HeadEntry, fmt.Errorf("it counts %d tables, and %d are there", head.TableCount, len(c.Tables)))
 	}
+	if err := c.decodeCascades(entries, &head); err != nil {
+		return nil, err
+	}
 	return c, nil
 }
 
@@ -143,29 +158,40 @@ func DecodeHead(entry []byte) (Head, error) {
 	return head.decode(), err
 }
 
-// Encode returns the entries that a commit must store: the head, and what has changed of the tables
+// A State is the part of a pipeline's lasting state that a commit stores only where it has changed.
+type State struct {
+	Tables  *catalog.Tables
+	Graph   *cascade.Graph
+	Repairs *cascade.Repairs
+}
+
+// Encode returns the entries that a commit must store: the head, and what has changed of the state
 // since the last call. It returns those tables too, with the ones that are no longer entries.
-func Encode(head *Head, tables *catalog.Tables) (entries change.Entries, changed []*catalog.Table, err error) {
+func Encode(head *Head, state State) (entries change.Entries, changed []*catalog.Table, err error) {
 	entries = change.Entries{}
 	store := func(name string, stored any) {
-		if err == nil {
+		if entries[name] = nil; stored != nil && err == nil {
 			entries[name], err = seal(stored)
 		}
 	}
-	store(HeadEntry, encodeHead(head, tables.Len()))
+	tables, stored := state.Tables, encodeHead(head, state.Tables.Len())
+	if head.Surveyed {
+		stored.CascadeCount = new(encodeCascades(state.Graph, state.Repairs, store))
+	}
+	store(HeadEntry, stored)
 	unsaved, progressed := tables.TakeUnsaved()
 	for _, t := range unsaved {
 		if name := fmt.Sprint(tablePrefix, t.ID); tables.Holds(t) {
 			store(name, encodeTable(t))
 		} else {
-			entries[name] = nil
+			store(name, nil)
 		}
 	}
 	for _, t := range progressed {
 		if name := fmt.Sprint(progressPrefix, t.ID); t.State == catalog.Backfilling {
 			store(name, encodeProgress(&t.Progress))
 		} else {
-			entries[name] = nil
+			store(name, nil)
 		}
 	}
 	return entries, append(unsaved, progressed...), err

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tailrace-cdc/tailrace/internal/cascade"
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
@@ -20,7 +21,7 @@ import (
 var record = flag.String("record", "", "write today's entries to this `file`; never over those of a released format")
 
 // notStored lists the fields that a checkpoint leaves out, or that depend on others.
-var notStored = []string{"Span.Busy", "Span.Narrow", "Origin.VersionsPerRow", "Column.Role", "Field.Role", "Copy.Unstamped", "Target.Members"}
+var notStored = []string{"Span.Busy", "Span.Narrow", "Origin.VersionsPerRow", "Column.Role", "Column.Default", "Column.Comment", "Field.Role", "Copy.Unstamped", "Target.Members"}
 
 // fill gives every exported field a value that is not its zero.
 func fill(v reflect.Value, depth int) {
@@ -31,6 +32,8 @@ func fill(v reflect.Value, depth int) {
 		*value = change.Bookmark(`{"any":1}`)
 	case *change.Action:
 		*value = change.Move
+	case *change.ReferentialAction:
+		*value = change.SetNull
 	case *change.TextReason:
 		*value = change.TextForKey
 	case *catalog.State:
@@ -88,7 +91,15 @@ func encodeAll(t testing.TB, c *Checkpoint) change.Entries {
 	for _, table := range c.Tables {
 		tables.NoteProgress(table)
 	}
-	entries, _, err := Encode(&c.Head, tables)
+	state := State{tables, cascade.NewGraph(func(change.TableName) bool { return true }, c.Nodes), cascade.NewRepairs(nil)}
+	for _, n := range c.Nodes {
+		state.Graph.Review(n.Name)
+	}
+	for _, r := range c.Repairs {
+		state.Repairs.Add(r.Table, cascade.Group{}, r.Since, nil)
+		*state.Repairs.All()[0] = *r
+	}
+	entries, _, err := Encode(&c.Head, state)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -99,6 +110,7 @@ func filled() *Checkpoint {
 	c := &Checkpoint{}
 	fill(reflect.ValueOf(c).Elem(), 0)
 	c.Tables[0].Feed(c.Tables[0].Target)
+	c.Repairs[0].Table, c.Repairs[0].Packed = c.Tables[0], []byte{2, 'x'}
 	return c
 }
 

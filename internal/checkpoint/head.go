@@ -21,6 +21,8 @@ type storedHead struct {
 	Discovered bool   `json:"discovered"`
 	Shards     int    `json:"shards,omitempty"`
 	Definition string `json:"definition,omitempty"`
+	// CascadeCount counts the entries of related tables and repairs. It stands for Head.Surveyed.
+	CascadeCount *int `json:"cascades,omitempty"`
 	// Warnings is only read. It is where the first release kept each table's, by its ID.
 	Warnings map[uint64]string `json:"warnings,omitempty"`
 	storedHeartbeat
@@ -28,15 +30,24 @@ type storedHead struct {
 
 // Format 1 has these beside the head's other fields.
 type storedHeartbeat struct {
-	Position     string            `json:"place"`
-	SavedAt      time.Time         `json:"saved_at"`
-	CurrentAsOf  time.Time         `json:"current_as_of,omitzero"`
-	BackfilledAt time.Time         `json:"backfilled_at,omitzero"`
-	CommitEvery  time.Duration     `json:"commit_every"`
-	Risks        []string          `json:"doubts,omitempty"`
-	Waits        map[uint64]string `json:"waits,omitempty"`
-	Stopped      bool              `json:"stopped,omitempty"`
+	Position     string                   `json:"place"`
+	SavedAt      time.Time                `json:"saved_at"`
+	CurrentAsOf  time.Time                `json:"current_as_of,omitzero"`
+	BackfilledAt time.Time                `json:"backfilled_at,omitzero"`
+	CommitEvery  time.Duration            `json:"commit_every"`
+	Risks        []string                 `json:"doubts,omitempty"`
+	Waits        map[uint64]string        `json:"waits,omitempty"`
+	Backlogs     map[uint64]storedBacklog `json:"backlogs,omitempty"`
+	Stopped      bool                     `json:"stopped,omitempty"`
 }
+
+type storedBacklog struct {
+	Count int       `json:"count"`
+	Since time.Time `json:"since"`
+}
+
+func encodeBacklog(b Backlog) storedBacklog { return storedBacklog{b.Count, b.Since.UTC()} }
+func (s storedBacklog) decode() Backlog     { return Backlog{Count: s.Count, Since: s.Since} }
 
 func encodeHead(h *Head, tableCount int) storedHead {
 	l, beat := &h.Ledger, &h.Heartbeat
@@ -44,16 +55,19 @@ func encodeHead(h *Head, tableCount int) storedHead {
 		Steps: each(l.Steps, encodeStep), Ancestries: each(l.Ancestries, encodeAncestry), Aliases: l.Aliases,
 		TableCount: tableCount, Discovered: h.Discovered, Shards: h.Shards, Definition: h.Definition,
 		storedHeartbeat: storedHeartbeat{Position: beat.Position, SavedAt: beat.SavedAt.UTC(), CurrentAsOf: beat.CurrentAsOf.UTC(),
-			BackfilledAt: beat.BackfilledAt.UTC(), CommitEvery: beat.CommitEvery, Risks: beat.Risks, Waits: beat.Waits, Stopped: beat.Stopped}}
+			BackfilledAt: beat.BackfilledAt.UTC(), CommitEvery: beat.CommitEvery, Risks: beat.Risks, Waits: beat.Waits,
+			Backlogs: eachValue(beat.Backlogs, encodeBacklog), Stopped: beat.Stopped}}
 }
 
 func (s *storedHead) decode() Head {
 	beat := &s.storedHeartbeat
-	return Head{Position: change.Bookmark(s.Position), Sequence: s.Sequence, Discovered: s.Discovered, Shards: s.Shards, Definition: s.Definition,
+	return Head{Position: change.Bookmark(s.Position), Sequence: s.Sequence, Discovered: s.Discovered, Surveyed: s.CascadeCount != nil,
+		Shards: s.Shards, Definition: s.Definition,
 		Ledger: catalog.Ledger{Instance: change.ParseInstance(s.Instance), LastID: s.LastID,
 			Steps: each(s.Steps, storedStep.decode), Ancestries: each(s.Ancestries, storedAncestry.decode), Aliases: s.Aliases},
 		Heartbeat: Heartbeat{Position: beat.Position, SavedAt: beat.SavedAt, CurrentAsOf: beat.CurrentAsOf,
-			BackfilledAt: beat.BackfilledAt, CommitEvery: beat.CommitEvery, Risks: beat.Risks, Waits: beat.Waits, Stopped: beat.Stopped}}
+			BackfilledAt: beat.BackfilledAt, CommitEvery: beat.CommitEvery, Risks: beat.Risks, Waits: beat.Waits,
+			Backlogs: eachValue(beat.Backlogs, storedBacklog.decode), Stopped: beat.Stopped}}
 }
 
 type storedAncestry struct {

@@ -50,6 +50,8 @@ type storedField struct {
 	ColumnID int              `json:"column_id,omitempty"`
 	Fill     *storedLiteral   `json:"fill,omitempty"`
 	Initial  *storedLiteral   `json:"initial,omitempty"`
+	Default  storedDefault    `json:"default,omitzero"`
+	Comment  string           `json:"comment,omitempty"`
 	AsText   storedTextReason `json:"as_text,omitzero"`
 	UserType *storedUserType  `json:"given,omitempty"`
 }
@@ -72,14 +74,24 @@ func roleOf(columnID int) change.Role {
 func encodeField(f change.Field) storedField {
 	return storedField{ID: f.ID, Name: f.Name, Type: encodeType(&f.Type), Nullable: f.Nullable, Boolean: f.Boolean, ColumnID: f.ColumnID,
 		Fill: optional(f.Fill, encodeLiteral), Initial: optional(f.Initial, encodeLiteral), AsText: storedTextReason{f.AsText},
-		UserType: optional(f.UserType, encodeUserType)}
+		Default: storedDefault{f.Default.Constant, f.Default.Now, []byte(f.Default.Text)}, Comment: f.Comment, UserType: optional(f.UserType, encodeUserType)}
 }
 
 func (s storedField) decode() change.Field {
 	return change.Field{ID: s.ID, Name: s.Name, Type: s.Type.decode(), Nullable: s.Nullable, Boolean: s.Boolean, Role: roleOf(s.ColumnID), ColumnID: s.ColumnID,
 		Fill: optional(s.Fill, storedLiteral.decode), Initial: optional(s.Initial, storedLiteral.decode), AsText: s.AsText.value,
+		Default: change.Default{Constant: s.Default.Constant, Now: s.Default.Now, Text: string(s.Default.Text)}, Comment: s.Comment,
 		UserType: optional(s.UserType, storedUserType.decode)}
 }
+
+type storedDefault struct {
+	Constant bool   `json:"constant,omitempty"`
+	Now      bool   `json:"now,omitempty"`
+	Text     []byte `json:"text,omitempty"`
+}
+
+// IsZero has the JSON leave it out.
+func (s storedDefault) IsZero() bool { return !s.Constant && !s.Now }
 
 type storedLiteral struct {
 	Null bool   `json:"null,omitempty"`

@@ -8,16 +8,17 @@ type storedSchema struct {
 	Charset      string         `json:"charset,omitempty"`
 	Collation    string         `json:"collation,omitempty"`
 	Storage      string         `json:"engine,omitempty"`
+	Versioned    bool           `json:"versioned,omitempty"`
 	LastColumnID int            `json:"last_column_id"`
 }
 
 func encodeSchema(s change.Schema) storedSchema {
-	return storedSchema{each(s.Columns, encodeColumn), each(s.Indexes, encodeIndex), s.Charset, s.Collation, s.Storage, s.LastColumnID}
+	return storedSchema{each(s.Columns, encodeColumn), each(s.Indexes, encodeIndex), s.Charset, s.Collation, s.Storage, s.Versioned, s.LastColumnID}
 }
 
 func (s storedSchema) decode() change.Schema {
 	return change.Schema{Columns: each(s.Columns, storedColumn.decode), Indexes: each(s.Indexes, storedIndex.decode),
-		Charset: s.Charset, Collation: s.Collation, Storage: s.Storage, LastColumnID: s.LastColumnID}
+		Charset: s.Charset, Collation: s.Collation, Storage: s.Storage, Versioned: s.Versioned, LastColumnID: s.LastColumnID}
 }
 
 // Only a source's own schemas are stored, so a column has no role.
@@ -42,6 +43,7 @@ type storedIndex struct {
 	Name    string            `json:"name"`
 	Primary bool              `json:"primary,omitempty"`
 	Unique  bool              `json:"unique,omitempty"`
+	Hashed  bool              `json:"hashed,omitempty"`
 	Parts   []storedIndexPart `json:"parts"`
 }
 
@@ -52,13 +54,13 @@ type storedIndexPart struct {
 }
 
 func encodeIndex(i change.Index) storedIndex {
-	return storedIndex{i.Name, i.Primary, i.Unique, each(i.Parts, func(p change.IndexPart) storedIndexPart {
+	return storedIndex{i.Name, i.Primary, i.Unique, i.Hashed, each(i.Parts, func(p change.IndexPart) storedIndexPart {
 		return storedIndexPart{p.ColumnID, p.Prefix, p.Descending}
 	})}
 }
 
 func (s storedIndex) decode() change.Index {
-	return change.Index{Name: s.Name, Primary: s.Primary, Unique: s.Unique, Parts: each(s.Parts, func(p storedIndexPart) change.IndexPart {
+	return change.Index{Name: s.Name, Primary: s.Primary, Unique: s.Unique, Hashed: s.Hashed, Parts: each(s.Parts, func(p storedIndexPart) change.IndexPart {
 		return change.IndexPart{ColumnID: p.ColumnID, Prefix: p.Prefix, Descending: p.Descending}
 	})}
 }

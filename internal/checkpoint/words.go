@@ -18,15 +18,17 @@ var (
 		change.Bit: "bit", change.Year: "year", change.Date: "date", change.DateTime: "datetime", change.Timestamp: "timestamp",
 		change.Time: "time", change.Text: "text", change.Binary: "binary", change.Enum: "enum", change.Set: "set",
 		change.JSON: "json", change.Geometry: "geometry", change.Embedding: "vector"}
-	textReasonWords = map[change.TextReason]string{change.TextByOption: "option", change.TextForKey: "key"}
+	referentialActionWords = map[change.ReferentialAction]string{change.Restrict: "restrict", change.Cascade: "cascade", change.SetNull: "set null"}
+	textReasonWords        = map[change.TextReason]string{change.TextByOption: "option", change.TextForKey: "key"}
 )
 
 // These are stored as their words.
 type (
-	storedState      struct{ value catalog.State }
-	storedAction     struct{ value change.Action }
-	storedKind       struct{ value change.Kind }
-	storedTextReason struct{ value change.TextReason }
+	storedState             struct{ value catalog.State }
+	storedAction            struct{ value change.Action }
+	storedKind              struct{ value change.Kind }
+	storedTextReason        struct{ value change.TextReason }
+	storedReferentialAction struct{ value change.ReferentialAction }
 )
 
 func (s storedState) MarshalText() ([]byte, error)      { return spell(stateWords, s.value) }
@@ -39,6 +41,14 @@ func (s *storedAction) UnmarshalText(word []byte) error { return read(actionWord
 func (s *storedKind) UnmarshalText(word []byte) error   { return read(kindWords, word, &s.value) }
 func (s *storedTextReason) UnmarshalText(word []byte) error {
 	return read(textReasonWords, word, &s.value)
+}
+
+func (s storedReferentialAction) MarshalText() ([]byte, error) {
+	return spell(referentialActionWords, s.value)
+}
+
+func (s *storedReferentialAction) UnmarshalText(word []byte) error {
+	return read(referentialActionWords, word, &s.value)
 }
 
 func spell[T comparable](words map[T]string, value T) ([]byte, error) {
@@ -66,6 +76,18 @@ func each[From, To any](list []From, convert func(From) To) []To {
 	converted := make([]To, len(list))
 	for i := range list {
 		converted[i] = convert(list[i])
+	}
+	return converted
+}
+
+// eachValue is each for a map.
+func eachValue[K comparable, From, To any](values map[K]From, convert func(From) To) map[K]To {
+	if values == nil {
+		return nil
+	}
+	converted := make(map[K]To, len(values))
+	for key, value := range values {
+		converted[key] = convert(value)
 	}
 	return converted
 }

@@ -74,6 +74,8 @@ func describeStatus(p *page, s *status.Status) {
 		progress := ""
 		if t.State == catalog.Backfilling {
 			progress = fmt.Sprintf("%d of about %d rows", t.RowsCopied, max(t.RowsCopied, t.RowsEstimated))
+		} else if t.PendingRepairs > 0 {
+			progress = fmt.Sprintf("%d pending repairs", t.PendingRepairs)
 		}
 		rows = append(rows, []string{t.Name, string(t.State), cmp.Or(t.Copy, "-"), progress, cmp.Or(t.Warning, t.Waiting, t.Reason)})
 	}

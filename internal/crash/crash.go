@@ -22,32 +22,41 @@ const (
 	RowsWritten         Point = "rows-written"         // rows are in the sink; the checkpoint is not
 	LinesCommitted      Point = "lines-committed"      // lines and their checkpoint are durable; their file lacks them
 	CheckpointCommitted Point = "checkpoint-committed" // rows and their checkpoint are durable
+	RepairWritten       Point = "repair-written"       // rows that a cascade changed are in the sink; the repair is still pending
 	RequestCommitted    Point = "request-committed"    // a resync has taken effect; its request is still there
 )
 
 // Points lists every crash point.
 var Points = []Point{Claimed, IntentRecorded, StepHalfApplied, StepApplied, Admitted, ChunkWritten,
-	ChunkCommitted, LastChunkWritten, WentLive, RowsWritten, LinesCommitted, CheckpointCommitted, RequestCommitted}
+	ChunkCommitted, LastChunkWritten, WentLive, RowsWritten, LinesCommitted, CheckpointCommitted, RepairWritten, RequestCommitted}
 
 // A Safeguard is a mechanism that a test may remove, to show that it is needed.
 type Safeguard string
 
 // The safeguards. The simulation must fail without any one of them.
 const (
-	Fence           Safeguard = "fence"             // a read waits until logged transactions are visible
-	WindowKeys      Safeguard = "window-keys"       // a window notes the keys that the stream changes
-	HighWatermark   Safeguard = "high-watermark"    // what was read waits until the stream has caught up with it
-	WindowOverflow  Safeguard = "window-overflow"   // a read is repeated if its window has overflowed
-	SeenChanges     Safeguard = "seen-changes"      // a whole read drops the changes that its snapshot holds already
-	CommitBeforeDDL Safeguard = "commit-before-ddl" // steps are committed before they are applied
-	TruncateFloor   Safeguard = "truncate-floor"    // TRUNCATE raises the floor above every earlier row
-	FailoverJump    Safeguard = "failover-jump"     // the sequence jumps when the source server changes
-	FailoverFloor   Safeguard = "failover-floor"    // and the floors then rise, which turns a dead writer's rows away
-	TentativeTable  Safeguard = "tentative-table"   // a table that was created ahead of its transaction's end is described again after a crash
-	RecountWindow   Safeguard = "recount-window"    // a value is counted only in a snapshot between whose watermarks it stands still
-	RecountChanges  Safeguard = "recount-changes"   // and its changes since the first snapshot are taken off that count
+	Fence            Safeguard = "fence"             // a read waits until logged transactions are visible
+	WindowKeys       Safeguard = "window-keys"       // a window notes the keys that the stream changes
+	HighWatermark    Safeguard = "high-watermark"    // what was read waits until the stream has caught up with it
+	WindowOverflow   Safeguard = "window-overflow"   // a read is repeated if its window has overflowed
+	SeenChanges      Safeguard = "seen-changes"      // a whole read drops the changes that its snapshot holds already
+	CommitBeforeDDL  Safeguard = "commit-before-ddl" // steps are committed before they are applied
+	TruncateFloor    Safeguard = "truncate-floor"    // TRUNCATE raises the floor above every earlier row
+	FailoverJump     Safeguard = "failover-jump"     // the sequence jumps when the source server changes
+	FailoverFloor    Safeguard = "failover-floor"    // and the floors then rise, which turns a dead writer's rows away
+	TentativeTable   Safeguard = "tentative-table"   // a table that was created ahead of its transaction's end is described again after a crash
+	RecountWindow    Safeguard = "recount-window"    // a value is counted only in a snapshot between whose watermarks it stands still
+	RecountChanges   Safeguard = "recount-changes"   // and its changes since the first snapshot are taken off that count
+	CascadeChain     Safeguard = "cascade-chain"     // a row that a repair finds gone is a deleted parent in turn
+	CascadeReinsert  Safeguard = "cascade-reinsert"  // so is a key that is inserted while a repair is pending above it
+	CascadeCarry     Safeguard = "cascade-carry"     // a key's old and new values are carried down the chain
+	CascadeCommit    Safeguard = "cascade-commit"    // what a repair derives is committed before its rows are written
+	CascadeFloor     Safeguard = "cascade-floor"     // a table's floor rises before a writer's first lookup in it
+	CascadeGap       Safeguard = "cascade-gap"       // the tables below an incomplete copy are compared whole
+	CascadeStatement Safeguard = "cascade-statement" // so are those at and below a table that DDL changes before its repair
+	CascadeRecheck   Safeguard = "cascade-recheck"   // a keyless row that changes while it is compared is compared again
 )
 
 // Safeguards lists every safeguard.
 var Safeguards = []Safeguard{Fence, WindowKeys, HighWatermark, WindowOverflow, SeenChanges, CommitBeforeDDL, TruncateFloor, FailoverJump, FailoverFloor, TentativeTable,
-	RecountWindow, RecountChanges}
+	RecountWindow, RecountChanges, CascadeChain, CascadeReinsert, CascadeCarry, CascadeCommit, CascadeFloor, CascadeGap, CascadeStatement, CascadeRecheck}

@@ -20,6 +20,7 @@ type backfiller struct {
 	descriptions *backfill.Queue[*descriptions]
 
 	discovery *discovery
+	surveyor  *surveyor
 	healer    *healer
 	committer *committer
 	// complete holds the feeds whose history has all been buffered.
@@ -60,6 +61,11 @@ func (b *backfiller) startDescribing() {
 		task.add(locked)
 	}
 	if len(task.tables) > 0 {
+		names := make([]change.TableName, len(task.tables))
+		for i, d := range task.tables {
+			names[i] = d.name
+		}
+		task.survey = b.surveyor.begin(names)
 		b.descriptions.Start(b.ctx, task)
 	}
 }
@@ -96,9 +102,13 @@ func (b *backfiller) settleDescriptions() error {
 	if result == nil {
 		return err
 	}
-	err = result.Err
+	if result.Err != nil {
+		return result.Err
+	}
+	surveyed := b.surveyor.learn(result.Task.survey)
 	for _, d := range result.Task.tables {
-		if err == nil && !d.feed.Retired() {
+		// A table whose keys are not settled is described again.
+		if err == nil && !d.feed.Retired() && (surveyed[d.name] || d.err != nil || b.pipeline.Source.Log == nil) {
 			err = b.admit(d)
 		}
 	}

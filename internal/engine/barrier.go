@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -124,7 +125,7 @@ func (c *committer) raiseFloor(step catalog.Step) error {
 		return nil // an earlier step has failed, and the table gets a new copy
 	}
 	step.Copy = *t.Destination()
-	if err := c.pipeline.Sink.Apply(c.ctx, &step.Step); err != nil {
+	if err := c.pipeline.Sink.Apply(c.ctx, &step.Step); err != nil || step.Below == math.MaxUint64 {
 		return err
 	}
 	highest, err := c.highestVersion(&step.Copy)

@@ -30,8 +30,12 @@ type committer struct {
 	buffer    *backfill.Buffer
 	courier   *courier
 	// describe adds to a checkpoint what the other roles know.
-	describe   func(*checkpoint.Head)
-	definition string
+	describe func(*checkpoint.Head) checkpoint.State
+	// awaitsRepair tells which tables may have rows that have changed unlogged.
+	awaitsRepair func(*catalog.Table) bool
+	// beforeCommit is called ahead of each commit that falls due.
+	beforeCommit func()
+	definition   string
 
 	// recoveredPosition is the loaded checkpoint's, which commits keep until recovery is done.
 	recoveredPosition change.Bookmark
@@ -39,11 +43,13 @@ type committer struct {
 	uncommittedChunk, admitted bool
 	// concluding marks the checkpoints as the process's last.
 	concluding bool
+	// checkpoints counts those that have been made.
+	checkpoints uint64
 
 	dirtySince, filledAt, committedAt, polledAt, stampsAt, backfilledAt time.Time
 }
 
-func newCommitter(s *startup, c *catalog.Catalog, reads *backfill.Config, describe func(*checkpoint.Head)) *committer {
+func newCommitter(s *startup, c *catalog.Catalog, reads *backfill.Config, describe func(*checkpoint.Head) checkpoint.State) *committer {
 	p, now := s.pipeline, s.pipeline.Runtime.Now()
 	return &committer{ctx: s.ctx, pipeline: p, inspector: s.inspector, catalog: c, stream: s.stream, sequence: reads.Sequence, buffer: reads.Buffer,
 		courier:  &courier{ctx: s.ctx, pipeline: p, history: s.history, stream: s.stream, workers: reads.Workers, catalog: c, requests: s.requests},
@@ -71,13 +77,21 @@ func (c *committer) markDirty() {
 	}
 }
 
+// nextCommit has one follow that covers all so far, and returns its number.
+func (c *committer) nextCommit() uint64 {
+	c.markDirty()
+	return c.checkpoints + 1
+}
+
+func (c *committer) hasCommitted(number uint64) bool { return c.courier.commits >= number }
+
 func (c *committer) commitEvery() time.Duration {
 	return max(pipeline.IdleCommitEvery, c.pipeline.Job.Sink.FlushInterval)
 }
 
 // deliverIfDue commits at most once per interval, unless a batch fills first. A sink that is busy
-// gets larger batches, not more of them. It reports whether the sink has all there is to give it.
-func (c *committer) deliverIfDue(idle bool) (current bool, err error) {
+// gets larger batches, not more of them. It reports whether the sink has all there is to give it. With urgent, the interval doesn't count.
+func (c *committer) deliverIfDue(idle, urgent bool) (current bool, err error) {
 	if c.catalog.Tables.Unsaved() || !c.buffer.Empty() {
 		c.markDirty()
 	}
@@ -86,10 +100,15 @@ func (c *committer) deliverIfDue(idle bool) (current bool, err error) {
 	switch bulk := c.pipeline.Sink.BulkBytes; {
 	case c.full():
 		c.dirtySince, c.filledAt = now, now
-		return false, c.deliver(bulk == 0 || c.buffer.Bytes() < bulk || now.Sub(c.committedAt) >= bulkCommitEvery)
+		if bulk > 0 && c.buffer.Bytes() >= bulk && now.Sub(c.committedAt) < bulkCommitEvery {
+			return false, c.flush()
+		}
+		c.beforeCommit()
+		return false, c.startCommit()
 	case c.courier.busy():
 		return false, nil
-	case c.dirty() && (quiet || now.Sub(c.dirtySince) >= interval) || now.Sub(c.committedAt) >= c.commitEvery():
+	case c.dirty() && (quiet || urgent || now.Sub(c.dirtySince) >= interval) || now.Sub(c.committedAt) >= c.commitEvery():
+		c.beforeCommit()
 		return false, c.startCommit()
 	case now.Sub(c.polledAt) >= pollEvery:
 		poll := &delivery{}
@@ -150,8 +169,11 @@ func (c *committer) deliver(commit bool) error {
 
 // addWrite puts a feed's rows into the layout of their copy. Rows that it can't hold fail their table.
 func (c *committer) addWrite(d *delivery, g backfill.Gathered) error {
-	t, to := g.Feed.Table, g.Feed.Copy
-	rows, err := g.Feed.Plan.Apply(to.Layout, g.Rows)
+	t, to, rows := g.Feed.Table, g.Feed.Copy, g.Rows
+	var err error
+	if !g.Mended {
+		rows, err = g.Feed.Plan.Apply(to.Layout, g.Rows)
+	}
 	switch {
 	case err != nil && (t.State == catalog.Absent || t.State == catalog.Parked):
 		return nil
@@ -161,7 +183,8 @@ func (c *committer) addWrite(d *delivery, g backfill.Gathered) error {
 		return nil
 	}
 	if at := c.pipeline.Sink.LossyKey(to.Layout, rows); at < 0 {
-		d.writes, d.tables = append(d.writes, change.Write{Copy: to, Batch: rows}), append(d.tables, g.Feed.Source.Name)
+		lenient := to.Layout.Keyless() && !g.Mended && (!t.Followed() || c.awaitsRepair(t))
+		d.writes, d.tables = append(d.writes, change.Write{Copy: to, Batch: rows, Lenient: lenient}), append(d.tables, g.Feed.Source.Name)
 	} else if t.Layout != nil {
 		c.catalog.StoreAsText(t, to.Layout.Fields[at].ID)
 	}
@@ -181,19 +204,19 @@ func (c *committer) addCheckpoint(d *delivery) (err error) {
 	d.head = &checkpoint.Head{Position: c.recoveredPosition, Sequence: c.sequence.AtBoundary(), Ledger: c.catalog.Ledger(),
 		Shards: p.Job.Shard.Count, Definition: c.definition, Heartbeat: checkpoint.Heartbeat{Position: c.stream.Position().String(),
 			SavedAt: now, BackfilledAt: c.backfilledAt, CommitEvery: c.commitEvery(), Stopped: c.concluding}}
-	c.describe(d.head)
+	state := c.describe(d.head)
 	if d.head.Position == nil {
 		if d.head.Position, err = c.stream.Bookmark(); err != nil {
 			return err
 		}
 	}
 	var changed []*catalog.Table
-	if d.entries, changed, err = checkpoint.Encode(d.head, tables); err != nil {
+	if d.entries, changed, err = checkpoint.Encode(d.head, state); err != nil {
 		return err
 	}
 	p.Monitor.ShowTables(tables, changed, false)
 	d.contents.Chunk, c.uncommittedChunk = c.uncommittedChunk, false
-	c.dirtySince, c.committedAt = time.Time{}, now
+	c.dirtySince, c.committedAt, c.checkpoints = time.Time{}, now, c.checkpoints+1
 	if now.Sub(c.polledAt) >= pollEvery {
 		c.addPoll(d, now)
 	}

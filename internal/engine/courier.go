@@ -40,6 +40,9 @@ func (d *delivery) run(ctx context.Context, sink *change.Sink) (err error) {
 			return err
 		}
 		crash.At(crash.RowsWritten)
+		if d.contents.Mended {
+			crash.At(crash.RepairWritten)
+		}
 		if d.contents.LastChunk {
 			crash.At(crash.LastChunkWritten)
 		} else if d.contents.Chunk {
@@ -76,6 +79,8 @@ type courier struct {
 	catalog  *catalog.Catalog
 
 	inFlight *delivery
+	// commits counts those that have ended.
+	commits uint64
 	// failure is the error of a delivery. Nothing is delivered after it.
 	failure error
 	// requests are the job's, as of the last poll.
@@ -123,6 +128,7 @@ func (c *courier) collect() error {
 		c.requests = d.requests
 	}
 	if d.head != nil {
+		c.commits++
 		c.history.Progressed = c.history.Progressed || len(d.writes) > 0
 		c.stream.Acknowledge(d.head.Position)
 	}

@@ -12,6 +12,8 @@ import (
 type descriptions struct {
 	source change.SourceTables
 	tables []*description
+	// survey reads their foreign keys.
+	survey *survey
 }
 
 type description struct {
@@ -33,13 +35,13 @@ func (ds *descriptions) Fetch(ctx context.Context) (waits bool, _ error) {
 			d.estimate, d.err = ds.source.Estimate(ctx, d.name)
 		}
 		if errors.Is(d.err, change.ErrLocked) {
-			ds.tables = ds.tables[:i+1]
+			ds.tables, ds.survey.tables = ds.tables[:i+1], ds.survey.tables[:min(i, len(ds.survey.tables))]
 			break
 		} else if change.IsTransient(d.err) {
 			return true, d.err
 		}
 	}
-	return true, nil
+	return ds.survey.Fetch(ctx)
 }
 
 func (ds *descriptions) Fetched()   {}

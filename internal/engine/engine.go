@@ -10,8 +10,11 @@
 //	inbox      serves resync and repair requests
 //	backfiller admits tables, and acts on the ends of their reads
 //	discovery  finds the tables that the log doesn't introduce
+//	surveyor   finds the foreign keys that it doesn't
+//	repairer   mends the rows that foreign keys have changed unlogged
+//	cascader   works out which those may be
 //	healer     has tables copied again, flagged or parked
-//	committer  is the only one to use the sink
+//	committer  is the only one to write to the sink, through its courier
 //
 // Invariant: a checkpoint lies between two source transactions, and the sink
 // durably holds all that came before it. Nothing else lasts, so there is one

@@ -32,6 +32,8 @@ type follower struct {
 
 	stopRule  *stopRule
 	discovery *discovery
+	surveyor  *surveyor
+	cascader  *cascader
 	healer    *healer
 	committer *committer
 
@@ -55,15 +57,15 @@ func (f *follower) read() (drained bool, err error) {
 		if e == nil {
 			return true, err
 		}
-		for _, child := range e.Cascades {
-			f.healer.flagCascade(child, e.Table)
-		}
+
 		if e.Unlogged != nil {
 			f.catalog.NoteUnlogged(e.Unlogged)
 		}
 		switch e.Kind {
 		case change.Rows:
-			err = f.takeRows(e)
+			if err = f.cascader.takeRows(e); err == nil {
+				err = f.takeRows(e)
+			}
 		case change.Statement:
 			err = f.takeStatement(e)
 		case change.Boundary:
@@ -73,6 +75,7 @@ func (f *follower) read() (drained bool, err error) {
 				return false, nil
 			}
 		case change.Skipped:
+			err = f.cascader.takeRows(e)
 		}
 		if err != nil {
 			return false, err
@@ -133,7 +136,7 @@ func (f *follower) takeRows(e *change.Event) error {
 // takeStatement follows DDL. Its steps are applied at the boundary after it, or
 // at once if rows follow it, as in CREATE TABLE ... SELECT.
 func (f *follower) takeStatement(e *change.Event) error {
-	effects, err := f.stream.Interpret(f.ctx, f.catalog.Tables)
+	effects, err := f.stream.Interpret(f.ctx, f.cascader.graph.Schemas(f.catalog.Tables))
 	if err != nil || len(effects.Tables) == 0 && effects.AnyTable == "" && len(effects.Unlogged) == 0 {
 		return err
 	}
@@ -144,6 +147,7 @@ func (f *follower) takeStatement(e *change.Event) error {
 		}
 	}
 	f.hasStatements = true
+	f.cascader.beforeStatement(effects)
 	f.catalog.Apply(effects)
 	if err := f.committer.decide(); err != nil {
 		return fmt.Errorf("follow the statement after %s: %w", f.stream.Position(), err)
@@ -153,6 +157,8 @@ func (f *follower) takeStatement(e *change.Event) error {
 	}
 	f.feeds.CancelRetired() // before the steps, which may take long
 	f.discovery.noteStatement(effects)
+	f.surveyor.noteStatement(effects)
+	f.cascader.afterStatement(effects)
 	switch {
 	case !e.MoreFollows || len(f.catalog.Steps.Pending()) == 0:
 		return nil

@@ -148,10 +148,3 @@ func (h *healer) noteRisks(risks []change.Risk) {
 		}
 	}
 }
-
-func (h *healer) flagCascade(child, parent change.TableName) {
-	if t := h.catalog.Tables.Lookup(child); t != nil && t.Warning == "" {
-		h.catalog.Flag(t, "a change to "+parent.String()+" may have cascaded to it through a foreign key, which this server doesn't log; "+
-			"run tailrace resync "+child.String())
-	}
-}

@@ -19,6 +19,7 @@ type inbox struct {
 	feeds     *backfill.Feeds
 	readers   *backfill.Readers
 	changelog bool
+	cascader  *cascader
 	healer    *healer
 	committer *committer
 
@@ -103,6 +104,11 @@ func (in *inbox) repair(f *backfill.Feed, read *backfill.KeyRead) error {
 		if highest > in.sequence.Current() { // someone else's row, which none of ours would outrank
 			in.resync(r)
 			return nil
+		}
+	}
+	if in.cascader.loseRows(f.Table.Name) {
+		if err := in.committer.commit(); err != nil {
+			return err
 		}
 	}
 	in.repaired[r.ID] += read.Emit()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/backfill"
+	"github.com/tailrace-cdc/tailrace/internal/cascade"
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/checkpoint"
@@ -32,10 +33,15 @@ type Loop struct {
 	inbox      *inbox
 	backfiller *backfiller
 	discovery  *discovery
+	surveyor   *surveyor
+	repairer   *repairer
+	cascader   *cascader
 	healer     *healer
 	committer  *committer
 	// settled is whether no backfill was left after the last step.
 	settled bool
+	// endedAt is when the job first had nothing left but repairs. It doesn't wait for those that arise later.
+	endedAt time.Time
 }
 
 func newLoop(s *startup) *Loop {
@@ -52,15 +58,17 @@ func newLoop(s *startup) *Loop {
 
 	l.committer = newCommitter(s, l.catalog, reads, l.describe)
 	l.healer = newHealer(p, l.catalog, l.committer)
+	l.addCascadeRoles(s, reads, readers)
 	l.discovery = newDiscovery(s, l.catalog, reads, l.healer)
 	l.backfiller = &backfiller{ctx: s.ctx, pipeline: p, catalog: l.catalog, feeds: l.feeds, readers: readers,
-		descriptions: backfill.NewQueue[*descriptions](reads), discovery: l.discovery, healer: l.healer, committer: l.committer}
+		descriptions: backfill.NewQueue[*descriptions](reads), discovery: l.discovery, surveyor: l.surveyor, healer: l.healer, committer: l.committer}
 	l.inbox = &inbox{log: p.Logger, catalog: l.catalog, sequence: l.sequence, feeds: l.feeds, readers: readers,
-		changelog: p.Sink.Changelog, healer: l.healer, committer: l.committer, repaired: map[string]int{}}
+		changelog: p.Sink.Changelog, cascader: l.cascader, healer: l.healer, committer: l.committer, repaired: map[string]int{}}
 	l.stopRule = &stopRule{stop: &source.Stop, stream: s.stream, goal: s.history.goal, at: s.stopAt}
 	l.follower = &follower{ctx: s.ctx, stop: s.stop, pipeline: p, stream: s.stream, sequence: l.sequence, catalog: l.catalog, feeds: l.feeds,
 		buffer: reads.Buffer, pacer: backfill.Pacer{Rate: reads.Rate, Runtime: p.Runtime},
-		stopRule: l.stopRule, discovery: l.discovery, healer: l.healer, committer: l.committer, currentAsOf: s.saved.Heartbeat.CurrentAsOf}
+		stopRule: l.stopRule, discovery: l.discovery, surveyor: l.surveyor, cascader: l.cascader, healer: l.healer, committer: l.committer,
+		currentAsOf: s.saved.Heartbeat.CurrentAsOf}
 	if s.saved.Position == nil { // a new job starts at the log's end
 		l.follower.currentAsOf = p.Runtime.Now()
 	}
@@ -68,15 +76,31 @@ func newLoop(s *startup) *Loop {
 	return l
 }
 
+func (l *Loop) addCascadeRoles(s *startup, reads *backfill.Config, readers *backfill.Readers) {
+	p, repairs := s.pipeline, cascade.NewRepairs(s.saved.Repairs)
+	routes := &routes{pipeline: p, tables: l.catalog.Tables, feeds: l.feeds, graph: s.graph}
+	l.cascader = &cascader{ctx: s.ctx, pipeline: p, stream: s.stream, catalog: l.catalog, graph: s.graph, repairs: repairs, routes: routes,
+		committer: l.committer, limit: s.limits.RepairBytes, ceilings: map[*backfill.Feed]*ceiling{}}
+	l.repairer = &repairer{ctx: s.ctx, pipeline: p, catalog: l.catalog, sequence: l.sequence, repairs: repairs, routes: routes, readers: readers,
+		queue: backfill.NewQueue[*backfill.Comparison](reads), lookups: lookups{pipeline: p}, cascader: l.cascader, healer: l.healer, committer: l.committer,
+		tables: map[*backfill.Feed]*repairedTable{}}
+	l.surveyor = &surveyor{ctx: s.ctx, pipeline: p, graph: s.graph, readers: readers, queue: backfill.NewQueue[*survey](reads), cascader: l.cascader,
+		unread: map[change.TableName]bool{}}
+	l.committer.awaitsRepair, l.committer.beforeCommit = l.cascader.awaitsRepair, l.repairer.reserveVersions
+}
+
 // describe adds to a checkpoint what the roles ahead of the committer know.
-func (l *Loop) describe(head *checkpoint.Head) {
-	head.Discovered = l.discovery.hasFirstTables()
+func (l *Loop) describe(head *checkpoint.Head) checkpoint.State {
+	l.cascader.review()
+	head.Discovered, head.Surveyed, head.Heartbeat.Backlogs = l.discovery.hasFirstTables(), true, l.repairer.backlogs()
 	head.Heartbeat.CurrentAsOf, head.Heartbeat.Risks, head.Heartbeat.Waits = l.follower.current(), l.healer.currentRisks(), l.feeds.LockWaits()
+	return checkpoint.State{Tables: l.catalog.Tables, Graph: l.cascader.graph, Repairs: l.cascader.repairs}
 }
 
 func (l *Loop) close() {
 	l.workers.Wait()
 	l.feeds.Close()
+	l.repairer.close()
 }
 
 // A Turn says what a Step has left to do.
@@ -117,7 +141,7 @@ func (l *Loop) Step() (_ Turn, err error) {
 	if err := l.betweenTransactions(drained); err != nil {
 		return Busy, err
 	}
-	if l.stop.Err() != nil || l.atEnd() {
+	if l.stop.Err() != nil || l.atEnd() && !l.awaitsRepairs() {
 		if done, err := l.conclude(); done || err != nil {
 			return Finished, err
 		}
@@ -132,10 +156,11 @@ func (l *Loop) betweenTransactions(drained bool) error {
 	if err := errors.Join(l.committer.collect(), l.ctx.Err()); err != nil {
 		return err
 	}
+	l.cascader.review()
 	if err := l.committer.applyIfPlanned(); err != nil {
 		return err
 	}
-	if err := l.discovery.settle(); err != nil {
+	if err := errors.Join(l.discovery.settle(), l.surveyor.settle()); err != nil {
 		return err
 	}
 	if err := l.backfiller.settle(l.inbox.repair); err != nil {
@@ -152,12 +177,31 @@ func (l *Loop) betweenTransactions(drained bool) error {
 	if l.stop.Err() == nil {
 		l.backfiller.start()
 	}
+	urgent, err := l.repair()
+	if err != nil {
+		return err
+	}
 	idle := drained && !l.backfiller.busy() && !l.discovery.busy()
-	if current, err := l.committer.deliverIfDue(idle); err != nil || !current || !drained {
+	if current, err := l.committer.deliverIfDue(idle, urgent && drained); err != nil || !current || !drained {
 		return err
 	}
 	l.pipeline.Monitor.Advance(l.follower.current())
 	return nil
+}
+
+// repair gives cascades their turn, and reports whether a commit should follow at once. While
+// other rows flow, repairs wait for the commits that those make, and so don't cut their batches short.
+func (l *Loop) repair() (urgent bool, err error) {
+	ending := !l.endedAt.IsZero()
+	l.cascader.review()
+	if l.stop.Err() == nil {
+		l.surveyor.start()
+		if err := l.repairer.start(ending); err != nil {
+			return false, err
+		}
+	}
+	awaitsCommit, err := l.repairer.advance()
+	return awaitsCommit && (ending || !l.follower.buffer.HasChanges()), err
 }
 
 // announceSettled logs each time that no backfill is left.
@@ -188,6 +232,20 @@ func (l *Loop) atEnd() bool {
 	return l.stopRule.reachedGoal() && !l.discovery.expectsMore() && len(l.committer.requests()) == 0 && len(l.catalog.Tables.Unsettled()) == 0
 }
 
+// awaitsRepairs follows atEnd. A repair reads the source as it is now, so a job that stops short of the log's end leaves them pending.
+func (l *Loop) awaitsRepairs() bool {
+	if l.endedAt.IsZero() || l.surveyor.busy() {
+		l.endedAt = l.pipeline.Runtime.Now()
+	}
+	if !l.repairer.owes(l.endedAt) && !l.surveyor.busy() {
+		return false
+	} else if !l.holdsStream() {
+		return true
+	}
+	head, err := l.pipeline.Log.Head(l.ctx)
+	return err == nil && l.stream.Reached(head)
+}
+
 // conclude commits for the last time, unless that turns up more to do.
 func (l *Loop) conclude() (done bool, err error) {
 	if err := l.committer.lastBarrier(); err != nil {
@@ -197,7 +255,7 @@ func (l *Loop) conclude() (done bool, err error) {
 		l.log.Info("stopped", "at", l.stream.Position().String())
 		return true, nil
 	}
-	if !l.atEnd() {
+	if !l.atEnd() || l.awaitsRepairs() {
 		return false, nil
 	}
 	l.discovery.warnOfUnlisted()
@@ -206,6 +264,9 @@ func (l *Loop) conclude() (done bool, err error) {
 		switch {
 		case t.Outdated != "":
 			l.log.Warn("table has changed again since it was copied, so its copy is not current", "table", t.Name.String(), "reason", t.Outdated)
+		case l.cascader.awaitsRepair(t):
+			l.log.Warn("a cascade has yet to be repaired in the table, so its copy is not current", "table", t.Name.String(),
+				"cure", "run the job again with stop.mode = latest or never")
 		case t.State != catalog.Parked:
 		case l.pipeline.Job.Source.ParkOnError:
 			l.log.Warn("table is still parked, so its copy is not current", "table", t.Name.String(), "reason", t.Reason)

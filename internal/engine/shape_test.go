@@ -13,7 +13,7 @@ import (
 // A type or a contract that outgrows these has taken on a second role.
 const maxMethods, maxContractMethods = 30, 10
 
-var core = strings.Fields("admin backfill catalog change checkpoint engine pipeline preflight sched status supervisor")
+var core = strings.Fields("admin backfill cascade catalog change checkpoint engine pipeline preflight sched status supervisor")
 
 func TestTheCoreKeepsItsShape(t *testing.T) {
 	for _, pkg := range core {

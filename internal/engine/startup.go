@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/backfill"
+	"github.com/tailrace-cdc/tailrace/internal/cascade"
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/checkpoint"
@@ -44,6 +45,7 @@ type startup struct {
 	stopAt change.Position
 	// past is nil unless the job begins without a snapshot.
 	past       *pastSchemas
+	graph      *cascade.Graph
 	stream     change.Stream
 	continuity change.Continuity
 	// gap, unless empty, says why the stream doesn't carry on from the checkpoint.
@@ -63,7 +65,7 @@ func (s *startup) start() (*Loop, error) {
 		h.goal, h.goalServer = s.head, p.Source.Server
 	}
 	s.loop = newLoop(s)
-	for _, step := range []func() error{s.addModels, s.listTables, s.recover} {
+	for _, step := range []func() error{s.addModels, s.survey, s.listTables, s.recover} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -206,6 +208,8 @@ func (s *startup) readSource() (err error) {
 
 func (s *startup) openStream() (err error) {
 	p := s.pipeline
+	s.graph = cascade.NewGraph(p.Selection.Selects, s.saved.Nodes)
+	p.Log.Watch(s.graph.TakeOutsiders())
 	s.stream, s.continuity, err = p.Log.Follow(s.ctx, p.LeaseName(), s.saved.Position)
 	switch {
 	case errors.As(err, new(*change.GapError)) && slices.ContainsFunc(s.requests, func(r change.Request) bool { return r.All }):
@@ -249,6 +253,17 @@ func (s *startup) addModels() error {
 		}
 	}
 	return nil
+}
+
+// survey reads the foreign keys of the tables that are followed without having been described with them.
+func (s *startup) survey() error {
+	if s.gap != "" {
+		s.loop.cascader.doubtAll()
+	}
+	if s.saved.Surveyed || s.past == nil && len(s.saved.Tables) == 0 {
+		return nil
+	}
+	return s.loop.surveyor.readNow(s.tables)
 }
 
 // listTables gives the loop what the start has read of the source.

@@ -101,7 +101,7 @@ func (d *draft) refuseServerOptions(section string, c *connection) {
 	if c.password.Reveal() != "" {
 		unused = append(unused, section+".password")
 	}
-	if c.tls != (tlsOptions{}) {
+	if c.tls != (tlsOptions{verifyHostname: true}) {
 		unused = append(unused, section+".tls")
 	}
 	if len(unused) > 0 && d.seatunnel {

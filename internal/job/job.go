@@ -60,6 +60,8 @@ type Source struct {
 	// Parallelism chunk readers, and the binlog's. 0 is no limit.
 	RowsPerSecond, BytesPerSecond int
 	ExactlyOnce                   bool
+	// Cascades is FollowCascades, FlagCascades, or empty to follow those that take no new copy.
+	Cascades string
 	// LockKeyless allows a momentary read lock on a busy table that has no key.
 	LockKeyless bool
 	// TrustsLogFilters means that the server's filters of its log hide nothing that the job needs.
@@ -78,3 +80,9 @@ type Source struct {
 	ParkOnError   bool
 	SchemaChanges SchemaChanges
 }
+
+// The values of source.cascades.
+const (
+	FollowCascades = "follow"
+	FlagCascades   = "flag"
+)

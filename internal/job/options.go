@@ -89,6 +89,10 @@ func connectionOptions(section, purpose string, of func(*draft) *connection) []o
 		help:    "The name that the server's certificate must bear, if it isn't the URL's host.",
 		binding: plainText("text", func(d *draft) *string { return &of(d).tls.serverName }),
 	}, {
+		key: section + ".tls.verify-hostname", fallback: "true",
+		help:    "`false` accepts any certificate that `tls.ca-file` has signed, whatever names it bears, as for those that MySQL generates and Cloud SQL issues.",
+		binding: boolean(func(d *draft) *bool { return &of(d).tls.verifyHostname }),
+	}, {
 		key: section + ".tls.skip-verify", fallback: "false",
 		help:    "Accepts any certificate, so that anyone on the path can pose as the server. Gives a warning.",
 		binding: boolean(func(d *draft) *bool { return &of(d).tls.skipVerify }),
@@ -139,6 +143,11 @@ var readOptions = []option{{
 	key: "source.snapshot.lock-keyless-tables", fallback: "false",
 	help:    "Allows a momentary `LOCK TABLES ... READ` on a table that has no key, if rows with the same values change so often that no snapshot can count them.",
 	binding: boolean(func(d *draft) *bool { return &d.job.Source.LockKeyless }),
+}, {
+	key: "source.cascades",
+	help: "What to do about rows that a foreign key changes without a log entry. `follow` repairs the copy, by a new copy if need be; `flag` only warns. " +
+		"Unset, the job follows wherever that takes no new copy. See [cascades](guarantees.md#foreign-key-cascades).",
+	binding: word([]string{FollowCascades, FlagCascades}, func(d *draft) *string { return &d.job.Source.Cascades }),
 }, {
 	key: "source.trust-binlog-filters", fallback: "false",
 	help: "Vouches that the source's `binlog-do-db` or `binlog-ignore-db` hides no change to the job's tables, " +

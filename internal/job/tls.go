@@ -9,7 +9,7 @@ import (
 )
 
 type tlsOptions struct {
-	enabled, skipVerify                   bool
+	enabled, skipVerify, verifyHostname   bool
 	caFile, certFile, keyFile, serverName string
 }
 
@@ -28,6 +28,14 @@ func (d *draft) tlsConfig(section string, c *connection) *tls.Config {
 		d.errs.Addf(cmp.Or(d.at(prefix+"server-name"), d.at(prefix+"skip-verify")),
 			"%sserver-name and skip-verify have no effect while TLS is off; set %[1]senabled to true", prefix)
 	}
+	chainOnly := !o.verifyHostname && !d.failed[prefix+"verify-hostname"]
+	switch at := d.at(prefix + "verify-hostname"); {
+	case !chainOnly || d.failed[prefix+"ca-file"] || d.failed[section+".url"]:
+	case cmp.Or(o.caFile, c.url.caFile) == "": // a public authority signs for anyone
+		d.errs.Addf(at, "%sverify-hostname = false would accept any certificate of a public authority; give the server's own authority in %[1]sca-file", prefix)
+	case o.skipVerify || o.serverName != "":
+		d.errs.Addf(at, "%sverify-hostname = false checks the chain and no name, which contradicts skip-verify and server-name; remove one or the other", prefix)
+	}
 	if !wanted {
 		return nil
 	}
@@ -37,12 +45,30 @@ func (d *draft) tlsConfig(section string, c *connection) *tls.Config {
 	} else if o.skipVerify {
 		d.warnf("%sskip-verify is on, so anyone on the network path can pose as the server; give %[1]sca-file instead", prefix)
 	}
-	return &tls.Config{
+	config := &tls.Config{
 		MinVersion:         tls.VersionTLS12,
 		ServerName:         cmp.Or(o.serverName, c.url.Host),
 		InsecureSkipVerify: o.skipVerify,
 		RootCAs:            d.trustedCertificates(prefix+"ca-file", o.caFile),
 		Certificates:       d.clientCertificates(prefix, o),
+	}
+	if chainOnly {
+		config.InsecureSkipVerify, config.VerifyConnection = true, verifyChain(config.RootCAs)
+	}
+	return config
+}
+
+// verifyChain makes the library's own check, but for the host name.
+func verifyChain(roots *x509.CertPool) func(tls.ConnectionState) error {
+	return func(state tls.ConnectionState) error {
+		options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
+		for _, certificate := range state.PeerCertificates[1:] {
+			options.Intermediates.AddCert(certificate)
+		}
+		if _, err := state.PeerCertificates[0].Verify(options); err != nil {
+			return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
+		}
+		return nil
 	}
 }
 

@@ -19,14 +19,17 @@ func (p *Pipeline) CatalogOptions() catalog.Options {
 		Selects: p.Selection.Selects, LeavesToOthers: p.Selection.LeavesToOthers, Allows: source.SchemaChanges.Allows,
 		FollowCreated: source.FollowCreated, Park: source.ParkOnError, SaveModes: p.saveModes(),
 		Sink: namingRules{p.Sink.Rules, p}, Changelog: p.Sink.Changelog, OptionsChanged: p.optionsChanged, CheckName: p.checkName,
-		// Nothing could tell which of such a table's changes precede their chunks.
-		CannotChunk: func(t *change.Table) bool { return p.KeepsChangelogValid() && p.Source.Reader.Ordering(t) == nil },
-		Layouts:     p.Layouts(), Log: p.Logger,
+		CannotChunk: p.cannotChunk, Layouts: p.Layouts(), Log: p.Logger,
 	}
 	if p.Transforms.Restricts() {
 		options.Restrictions = p.Transforms
 	}
 	return options
+}
+
+// cannotChunk also holds where nothing could tell which of a table's changes precede their chunks.
+func (p *Pipeline) cannotChunk(t *change.Table) bool {
+	return !t.SortsByIndex() || p.KeepsChangelogValid() && p.Source.Reader.Ordering(t) == nil
 }
 
 // Layouts returns what decides the layouts of the job's copies.
@@ -37,6 +40,7 @@ func (p *Pipeline) Layouts() *transform.LayoutBuilder {
 	}
 	return &transform.LayoutBuilder{Chain: p.Transforms, NarrowBooleans: j.Source.NarrowBooleans, LayoutRules: transform.LayoutRules{
 		Allows: j.Source.SchemaChanges.Allows, Fill: j.Source.SchemaChanges.Fill, AsText: j.Sink.AsText,
+		ColumnName: p.Sink.ColumnName, Defaults: p.Sink.Defaults, Comments: p.Sink.Comments,
 		DeclaredKey: func(table change.TableName) []string {
 			if j.Sink.PrimaryKey != nil {
 				return j.Sink.PrimaryKey

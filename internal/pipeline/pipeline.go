@@ -139,3 +139,8 @@ func (p *Pipeline) AdmitsAtStart() bool { return p.Job.Source.AdmitAtStart && p.
 func (p *Pipeline) KeepsChangelogValid() bool {
 	return p.Sink.Changelog && p.Sink.Atomic && p.Job.Source.ExactlyOnce && p.Source.Log != nil
 }
+
+// RepairsCopies reports whether the job follows cascades by comparing copies with the source.
+func (p *Pipeline) RepairsCopies() bool {
+	return p.Sink.Reader != nil && p.Job.Source.Cascades != job.FlagCascades
+}

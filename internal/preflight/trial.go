@@ -3,12 +3,14 @@ package preflight
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/checkpoint"
+	"github.com/tailrace-cdc/tailrace/internal/job"
 	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 	"github.com/tailrace-cdc/tailrace/internal/transform"
 )
@@ -45,6 +47,11 @@ func (r *Review) Admissions(ctx context.Context, entries change.Entries, inspect
 			r.ofText(false, "sink.tables doesn't apply to %s, as its table already exists; set sink.schema_save_mode = RECREATE_SCHEMA to replace that", name)
 		case t.Layout.DeclaredKey != nil && !t.KeyIsUnique():
 			r.Add(false, "no unique index of %s backs its declared key; rows that ever share a key will merge in the copy", name)
+		}
+		if t.Followed() {
+			if err := r.checkCascades(ctx, t); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -86,4 +93,24 @@ func (r *Review) admit(ctx context.Context, t *catalog.Table, inspector *pipelin
 			q.Answer.Existing = change.ExistingTable{}
 		}
 	}
+}
+
+// checkCascades tells of a table that foreign keys change, where no repair can follow that.
+func (r *Review) checkCascades(ctx context.Context, t *catalog.Table) error {
+	p := r.pipeline
+	if p.RepairsCopies() && !t.Layout.History && !t.HasRowsMissingAtSource || p.Source.LogsCascades || p.Source.Log == nil {
+		return nil
+	}
+	keys, err := p.Source.Tables.ForeignKeys(ctx, t.Name)
+	if change.IsTransient(err) && !errors.Is(err, change.ErrLocked) {
+		return err
+	}
+	outcome := fmt.Sprintf("run tailrace resync %s after such changes, set source.cascades = follow, or upgrade to MySQL 9.6", t.Name)
+	if p.Job.Source.Cascades == job.FollowCascades {
+		outcome = "it is copied again after such changes"
+	}
+	for _, key := range slices.CompactFunc(keys, func(a, b change.ForeignKey) bool { return a.Parent == b.Parent }) {
+		r.Add(false, "table %s has a foreign key to %s with CASCADE or SET NULL, and this server doesn't log the rows that it changes; %s", t.Name, key.Parent, outcome)
+	}
+	return nil
 }

@@ -70,6 +70,8 @@ type TableStatus struct {
 	Warning string `json:"warning,omitempty"`
 	// Waiting says what holds its backfill up.
 	Waiting string `json:"waiting,omitempty"`
+	// PendingRepairs counts the parents' values whose cascades have yet to reach the copy. A comparison of the whole table counts as one.
+	PendingRepairs int `json:"pending_repairs,omitempty"`
 }
 
 // Limits of health.
@@ -126,13 +128,18 @@ func assess(s Status, problem string, v *checkpoint.Heartbeat, tables []tableVie
 	if s.LagSeconds == nil && !v.CurrentAsOf.IsZero() {
 		s.LagSeconds = new(max(0, now.Sub(v.CurrentAsOf).Seconds()))
 	}
+	for _, t := range tables {
+		if backlog, pending := v.Backlogs[t.id]; pending && t.State == catalog.Live && s.LagSeconds != nil {
+			s.LagSeconds = new(max(*s.LagSeconds, now.Sub(backlog.Since).Seconds()))
+		}
+	}
 	if s.LagSeconds != nil && *s.LagSeconds > (maxLag+v.CommitEvery).Seconds() {
 		add("the copy is %s behind the source", (time.Duration(*s.LagSeconds) * time.Second).String())
 	}
 	s.Problems = append(s.Problems, v.Risks...)
 	unsettled := false
 	for _, t := range tables {
-		if t.Waiting = v.Waits[t.id]; t.Warning != "" {
+		if t.Waiting, t.PendingRepairs = v.Waits[t.id], v.Backlogs[t.id].Count; t.Warning != "" {
 			add("table %s may be wrong: %s", t.Name, t.Warning)
 		}
 		if t.State == catalog.Parked {

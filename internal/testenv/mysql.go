@@ -94,7 +94,7 @@ func (m *MySQL) configure(mysqld string, options MySQLOptions) error {
 		"--socket=mysqld.sock", // in the data directory; a full path could be too long
 		"--bind-address=" + loopback,
 		"--port=" + ports[0],
-		"--mysqlx=OFF",
+		"--loose-mysqlx=OFF",
 		"--secure-file-priv=NULL",
 		"--max-connections=500",
 		"--innodb-flush-log-at-trx-commit=2",
@@ -113,7 +113,6 @@ func commonMySQLArgs() []string {
 		"--no-defaults",
 		// MySQL's own defaults, which some packages change.
 		"--character-set-server=utf8mb4",
-		"--collation-server=utf8mb4_0900_ai_ci",
 		"--loose-innodb-redo-log-capacity=64M",
 		"--innodb-flush-method=nosync",
 		"--innodb-doublewrite=OFF",

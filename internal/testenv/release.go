@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"bytes"
 	"fmt"
 	"net"
 	"os"
@@ -16,6 +17,9 @@ func LaunchRelease(release string, options MySQLOptions) (*MySQL, error) {
 	mysqld, err := locate("get-mysql", release)
 	if err != nil {
 		return nil, err
+	}
+	if release == "mysql-5.7" { // it has no binlog by default
+		options.Args = slices.Concat([]string{"--log-bin=binlog", "--server-id=1", "--max-allowed-packet=64M"}, options.Args)
 	}
 	m := &MySQL{}
 	m.ready = m.ping
@@ -41,9 +45,8 @@ func (m *MySQL) launchMariaDB(mysqld string, options MySQLOptions) error {
 	if os.Geteuid() == 0 {
 		common = append(common, "--user=root")
 	}
-	install := exec.Command(filepath.Join(wrappers, "mysql_install_db"), append(common, "--auth-root-authentication-method=normal", "--skip-test-db")...)
-	if output, err := install.CombinedOutput(); err != nil {
-		return fmt.Errorf("initialise MariaDB: %w\n%s", err, output)
+	if err := m.bootstrapMariaDB(mysqld, common); err != nil {
+		return fmt.Errorf("initialise MariaDB: %w", err)
 	}
 	if err := m.launch(func() error {
 		ports, err := freePorts(1)
@@ -61,4 +64,29 @@ func (m *MySQL) launchMariaDB(mysqld string, options MySQLOptions) error {
 		return err
 	}
 	return m.RunScript("", accountsSQL)
+}
+
+// bootstrapMariaDB makes the system tables. MariaDB's own script can't run a server that has its own C library.
+func (m *MySQL) bootstrapMariaDB(mysqld string, args []string) error {
+	script := []byte("CREATE DATABASE mysql;\nUSE mysql;\nSET @auth_root_socket = NULL;\n")
+	for _, part := range []string{"system_tables", "performance_tables", "system_tables_data"} {
+		files, _ := filepath.Glob(filepath.Join(filepath.Dir(mysqld), "..", "usr", "share", "m*", "m*_"+part+".sql"))
+		if len(files) == 0 {
+			return fmt.Errorf("its package has no script for the %s", part)
+		}
+		text, err := os.ReadFile(files[0])
+		if err != nil {
+			return err
+		}
+		script = append(script, text...)
+	}
+	if err := os.Mkdir(m.dataDir(), 0o700); err != nil {
+		return err
+	}
+	cmd := exec.Command(mysqld, slices.Concat(args, []string{"--bootstrap"})...)
+	cmd.Stdin = bytes.NewReader(script)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, output)
+	}
+	return nil
 }

@@ -126,7 +126,7 @@ func (b binder) selectWhere(q *query.Query, zone *time.Location) error {
 		if err != nil {
 			return err
 		}
-		b.needsBefore = true
+		b.needsBefore, b.filters = true, true
 		b.stages = append(b.stages, func(rows *change.Batch) *change.Batch { return where(rows, passes) })
 	}
 	var items []change.Mapping

@@ -67,10 +67,11 @@ func (d *draft) removeGone(newCopy bool) error {
 
 func (d *draft) add(c *change.Column) *change.Field {
 	d.LastFieldID++
-	f := change.Field{ID: d.LastFieldID, Name: c.Name, Type: c.Type, Nullable: c.Nullable, Role: c.Role, ColumnID: c.ID}
+	f := change.Field{ID: d.LastFieldID, Name: d.rules.fieldName(c.Name), Type: c.Type, Nullable: c.Nullable, Role: c.Role, ColumnID: c.ID}
 	if d.rules.wantsText(d.table, c) {
 		f.Type, f.AsText = textType, change.TextByOption
 	}
+	d.rules.annotate(&f, c)
 	d.Fields, d.named[f.ID] = append(d.Fields, f), true
 	return &d.Fields[len(d.Fields)-1]
 }
@@ -107,6 +108,11 @@ func (d *draft) refit(f *change.Field, c *change.Column) {
 	case f.AsText != "":
 		f.Type, f.AsText = c.Type, ""
 	}
+	if d.rules.Allows(change.ModifyColumn) {
+		d.rules.annotate(f, c)
+	} else if f.AsText != "" {
+		f.Default = change.Default{}
+	}
 }
 
 // restoreFormerKey gives fields that were text for the key's sake their own type once they have left it.
@@ -123,7 +129,7 @@ func (d *draft) restoreFormerKey() {
 }
 
 func (d *draft) rename(f *change.Field, name string) {
-	if f.Name != name {
+	if name = d.rules.fieldName(name); f.Name != name {
 		f.Name, d.named[f.ID] = name, true
 	}
 }
@@ -155,6 +161,7 @@ func (d *draft) redefine(before, after *change.Column, allowed bool) {
 	if before.Nullable != after.Nullable {
 		f.Nullable = after.Nullable
 	}
+	d.rules.annotate(f, after)
 }
 
 // place moves the field of the schema's ith column behind the field of the column before it.

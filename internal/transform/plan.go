@@ -41,7 +41,8 @@ type Plan struct {
 	last     *change.Layout
 	excluded map[string][]int
 	// judged holds the columns that a WHERE reads.
-	judged []viewColumn
+	judged  []viewColumn
+	filters bool
 }
 
 type viewColumn struct {
@@ -190,6 +191,9 @@ func (p *Plan) NeedsBefore() bool { return p.needsBefore }
 
 // Omits reports whether the copy never hears of rows with this operation.
 func (p *Plan) Omits(op change.Op) bool { return p.omitted[op] }
+
+// Filters reports whether a WHERE keeps some rows out of the copy.
+func (p *Plan) Filters() bool { return p.filters }
 
 // Nets reports whether an append-only copy has all the rows that it takes to work out the source's.
 func (p *Plan) Nets() bool {

@@ -24,6 +24,9 @@ type LayoutRules struct {
 	AsText func(table change.TableName, column string) bool
 	// DeclaredKey gives the columns that the job declares as a table's key, or nil.
 	DeclaredKey func(table change.TableName) []string
+	// ColumnName, if set, is the sink's change.Rules.ColumnName. Defaults and Comments are its change.Capabilities.
+	ColumnName         func(string) string
+	Defaults, Comments bool
 }
 
 // textType holds the text of any fixed-width value.
@@ -132,13 +135,33 @@ func (s *LayoutRules) differingColumn(schema *change.Schema, layout *change.Layo
 		case f == nil && s.Allows(change.AddColumn):
 			return c.Name
 		case f == nil || !s.Allows(change.ChangeColumn): // a CHANGE may redefine a column too
-		case !change.SameColumnName(f.Name, c.Name):
+		case !change.SameColumnName(f.Name, c.Name) && !change.SameColumnName(f.Name, s.fieldName(c.Name)):
 			return c.Name
 		case s.Allows(change.ModifyColumn) && f.AsText == "" && (!f.Type.Equal(&c.Type) || c.Nullable && !f.Nullable && !layout.InKey(f.ID)):
 			return c.Name
 		}
 	}
 	return ""
+}
+
+func (s *LayoutRules) fieldName(column string) string {
+	if s.ColumnName == nil {
+		return column
+	}
+	return s.ColumnName(column)
+}
+
+// annotate gives a field its column's default and comment, where those are known. A default holds only for the column's own type.
+func (s *LayoutRules) annotate(f *change.Field, c *change.Column) {
+	if c.Default != nil && s.Defaults {
+		f.Default = *c.Default
+	}
+	if !f.Type.Equal(&c.Type) {
+		f.Default = change.Default{}
+	}
+	if c.Comment != nil && s.Comments {
+		f.Comment = *c.Comment
+	}
 }
 
 func (s *LayoutRules) wantsText(table change.TableName, c *change.Column) bool {

@@ -63,7 +63,7 @@ func (c *comparison) pass(suspect func(identity string, surplus int64) error) er
 	group.Go(func() error {
 		r := c.form.newRow()
 		kind := slices.IndexFunc(c.table.Layout.Fields, func(f change.Field) bool { return c.plan.AppendOnly && f.ColumnID == c.plan.KindID })
-		return c.Sink.Reader.Scan(ctx, c.table.Copy, nil, func(values [][]byte) error {
+		return c.Sink.Reader.Scan(ctx, c.table.Copy, change.Lookup{}, func(values [][]byte) error {
 			r.setFromSink(values)
 			if kind >= 0 && transform.Removes(values[kind]) { // a trail nets out to the source's rows
 				return rows.add(r.identity, r.digest(), +1)

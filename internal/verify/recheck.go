@@ -162,7 +162,7 @@ func (c *comparison) readSource(keys []change.RowKey, each func(*row) error) err
 
 func (c *comparison) readCopy(keys []change.RowKey, each func(*row) error) error {
 	r := c.form.newRow()
-	return c.Sink.Reader.Scan(c.ctx, c.table.Copy, keys, func(values [][]byte) error {
+	return c.Sink.Reader.Scan(c.ctx, c.table.Copy, change.Lookup{Match: change.Match{Positions: c.form.key, Values: keys}}, func(values [][]byte) error {
 		r.setFromSink(values)
 		return each(r)
 	})

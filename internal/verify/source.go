@@ -35,7 +35,7 @@ func (c *comparison) scanSource(ctx context.Context, use func(*change.Batch) err
 		return use(b)
 	}
 	var err error
-	if c.table.Layout.Keyless() {
+	if c.table.Layout.Keyless() || !c.read.SortsByIndex() {
 		err = c.scanWhole(ctx, counted)
 	} else {
 		limit := change.ChunkLimit{Rows: c.Job.Source.ChunkRows, Bytes: chunkBytes}

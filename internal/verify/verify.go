@@ -196,13 +196,19 @@ func (v *verifier) awaitLive(name change.TableName) (*catalog.Table, error) {
 	return v.saved.Lookup(name), err
 }
 
-// catchUp waits until the checkpoint covers all that has been read from the source so far.
+// catchUp waits until the checkpoint covers all that has been read from the source so far, with its cascades.
 func (v *verifier) catchUp() (caughtUp bool, err error) {
 	head, err := v.Log.Head(v.ctx)
 	if err != nil {
 		return false, err
 	}
-	caughtUp, err = v.await("catch up", func() (bool, error) { return v.Log.Passed(v.saved.Position, head), nil })
+	var passedAt time.Time
+	caughtUp, err = v.await("catch up", func() (bool, error) {
+		if passedAt.IsZero() && v.Log.Passed(v.saved.Position, head) {
+			passedAt = v.saved.Heartbeat.SavedAt
+		}
+		return !passedAt.IsZero() && !v.saved.OwesRepairs(passedAt), nil
+	})
 	v.behind = v.behind || !caughtUp
 	return caughtUp, err
 }

@@ -15,21 +15,22 @@ import (
 
 // Dashboards and alerts depend on these names and labels: add to them, and change none.
 var (
-	healthy       = newMetric("healthy", "1 if the job runs and has no problems.")
-	phase         = newMetric("phase", "1 for what the process is doing, and 0 for the other phases.", "phase")
-	lag           = newMetric("lag_seconds", "At least the age of the oldest change that the copy lacks. Absent until known.")
-	checkpointAge = newMetric("checkpoint_age_seconds", "Time since this process last committed. Absent until it has.")
-	rows          = newMetric("rows_total", "Rows written to the sink. A replay counts again.", "table", "operation")
-	rowBytes      = newMetric("row_bytes_total", "Size in memory of the rows written to the sink.")
-	commits       = newMetric("commits_total", "Checkpoints committed to the sink.")
-	retries       = newMetric("retries_total", "Times that the job was interrupted and went back to its checkpoint.")
-	sinkTime      = newMetric("sink_seconds_total", "Time spent on writes and commits that succeeded.")
-	tables        = newMetric("tables", "Number of tables in each state.", "state")
-	tableState    = newMetric("table_state", "1 for the state that a table is in.", "table", "state")
-	tableWarning  = newMetric("table_warning", "1 for a table whose copy may be wrong.", "table")
-	copiedRows    = newMetric("backfill_copied_rows", "Rows copied so far by a backfill under way.", "table")
-	estimatedRows = newMetric("backfill_estimated_rows", "The source's estimate of the rows for a backfill under way.", "table")
-	adjusted      = newMetric("adjusted_values_total", "Values that were changed to fit. A sink's go by the copy's names.", "table", "column")
+	healthy        = newMetric("healthy", "1 if the job runs and has no problems.")
+	phase          = newMetric("phase", "1 for what the process is doing, and 0 for the other phases.", "phase")
+	lag            = newMetric("lag_seconds", "At least the age of the oldest change that the copy lacks. Absent until known.")
+	checkpointAge  = newMetric("checkpoint_age_seconds", "Time since this process last committed. Absent until it has.")
+	rows           = newMetric("rows_total", "Rows written to the sink. A replay counts again.", "table", "operation")
+	rowBytes       = newMetric("row_bytes_total", "Size in memory of the rows written to the sink.")
+	commits        = newMetric("commits_total", "Checkpoints committed to the sink.")
+	retries        = newMetric("retries_total", "Times that the job was interrupted and went back to its checkpoint.")
+	sinkTime       = newMetric("sink_seconds_total", "Time spent on writes and commits that succeeded.")
+	tables         = newMetric("tables", "Number of tables in each state.", "state")
+	tableState     = newMetric("table_state", "1 for the state that a table is in.", "table", "state")
+	tableWarning   = newMetric("table_warning", "1 for a table whose copy may be wrong.", "table")
+	pendingRepairs = newMetric("table_pending_repairs", "Values of parents whose cascades have yet to reach a table's copy.", "table")
+	copiedRows     = newMetric("backfill_copied_rows", "Rows copied so far by a backfill under way.", "table")
+	estimatedRows  = newMetric("backfill_estimated_rows", "The source's estimate of the rows for a backfill under way.", "table")
+	adjusted       = newMetric("adjusted_values_total", "Values that were changed to fit. A sink's go by the copy's names.", "table", "column")
 )
 
 var (
@@ -118,6 +119,9 @@ func (s scrape) addTables(all []status.TableStatus) {
 		s.add(tableState, 1, t.Name, string(t.State))
 		if t.Warning != "" {
 			s.add(tableWarning, 1, t.Name)
+		}
+		if t.PendingRepairs > 0 {
+			s.add(pendingRepairs, float64(t.PendingRepairs), t.Name)
 		}
 		if t.State == catalog.Backfilling {
 			s.add(copiedRows, float64(t.RowsCopied), t.Name)

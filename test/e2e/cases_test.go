@@ -88,8 +88,13 @@ func (s scenario) prepare(t *testing.T, mode GTIDMode, kinds ...SinkKind) fleet 
 	f.source.Script(s.before)
 	for _, kind := range kinds {
 		// Chunks are small enough for the larger cases to have several.
-		f.pipelines = append(f.pipelines, NewPipeline(t, f.source, NewSink(t, kind),
-			FollowNewTables(), Set("source.snapshot.split.size", "2000")))
+		options := []Option{FollowNewTables(), Set("source.snapshot.split.size", "2000")}
+		if kind == Kafka || kind == Files {
+			options = append(options, Set("source.cascades", "follow"))
+		}
+		if kind != PostgreSQL || s.name != "wide-row-numbers" { // which TestATableThatNoSinkTableHoldsIsRefused covers
+			f.pipelines = append(f.pipelines, NewPipeline(t, f.source, NewSink(t, kind), options...))
+		}
 	}
 	return f
 }

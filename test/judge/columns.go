@@ -25,7 +25,7 @@ const (
 
 func kindOf(dataType string) (kind, error) {
 	switch dataType {
-	case "char", "varchar", "tinytext", "text", "mediumtext", "longtext", "json", "enum", "set":
+	case "char", "varchar", "tinytext", "text", "mediumtext", "longtext", "json", "enum", "set", "uuid", "inet4", "inet6":
 		return kindText, nil
 	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "geometry", "point", "linestring",
 		"polygon", "multipoint", "multilinestring", "multipolygon", "geomcollection", "geometrycollection":
@@ -63,6 +63,7 @@ type column struct {
 	nullable   bool
 	inKey      bool
 	plain      bool // neither generated nor invisible
+	crowded    bool // the table's strings can take more than half of an InnoDB page
 }
 
 func (c column) unsigned() bool { return strings.Contains(c.columnType, " unsigned") }
@@ -94,12 +95,12 @@ func (c comparison) pairColumns(source table, stored []storedColumn) ([]pair, Di
 			report(name, "not at the source")
 		}
 	}
-	declared := map[string]string{}
+	declared, names := map[string]storedColumn{}, source.columnNames()
 	var copyOrder []string
 	for _, s := range stored {
-		if source.hasColumn(s.name) && compared(s.name) {
-			declared[s.name] = s.declared
-			copyOrder = append(copyOrder, s.name)
+		if name := original(s.name, names); source.hasColumn(name) && compared(name) {
+			declared[name] = s
+			copyOrder = append(copyOrder, name)
 		} else if len(only) == 0 {
 			report(s.name, "only in the copy")
 		}
@@ -115,10 +116,10 @@ func (c comparison) pairColumns(source table, stored []storedColumn) ([]pair, Di
 			report(col.name, "missing from the copy")
 			continue
 		}
-		if allowed := c.copy.types(col); !c.options.AnyTypes && len(allowed) > 0 && !slices.Contains(allowed, got) {
-			report(col.name, "a copy of %s should be %s, but is %s", col.columnType, strings.Join(allowed, " or "), got)
+		if allowed := c.copy.types(col); !c.options.AnyTypes && len(allowed) > 0 && !slices.Contains(allowed, got.declared) {
+			report(col.name, "a copy of %s should be %s, but is %s", col.columnType, strings.Join(allowed, " or "), got.declared)
 		}
-		pairs = append(pairs, pair{col, got})
+		pairs = append(pairs, pair{col, got.declared, got.name})
 	}
 
 	for i, p := range pairs {

@@ -93,7 +93,7 @@ type storedColumn struct {
 // A pair is a source column and the declared type of its copy.
 type pair struct {
 	column
-	stored string
+	stored, storedName string
 }
 
 // Compare compares the base tables of source with their copies: the set of
@@ -128,6 +128,11 @@ func (c comparison) database(ctx context.Context) (Differences, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list the copy's tables: %w", err)
 	}
+	storedAs := map[string]string{}
+	for i, stored := range inCopy {
+		inCopy[i] = original(stored, atSource)
+		storedAs[inCopy[i]] = stored
+	}
 	names := c.options.Tables
 	if len(names) == 0 {
 		names = slices.Compact(slices.Sorted(slices.Values(slices.Concat(atSource, inCopy))))
@@ -137,7 +142,7 @@ func (c comparison) database(ctx context.Context) (Differences, error) {
 	for _, name := range names {
 		switch wanted, copied := slices.Contains(atSource, name), slices.Contains(inCopy, name); {
 		case wanted && copied:
-			differences, err := c.table(ctx, name)
+			differences, err := c.table(ctx, name, storedAs[name])
 			if err != nil {
 				return nil, fmt.Errorf("table %s: %w", name, err)
 			}
@@ -154,12 +159,12 @@ func (c comparison) database(ctx context.Context) (Differences, error) {
 }
 
 // table compares rows only once the columns agree.
-func (c comparison) table(ctx context.Context, name string) (Differences, error) {
+func (c comparison) table(ctx context.Context, name, storedAs string) (Differences, error) {
 	source, err := c.source.describe(ctx, name)
 	if err != nil {
 		return nil, fmt.Errorf("describe the source: %w", err)
 	}
-	stored, found, err := c.copy.columns(ctx, source)
+	stored, found, err := c.copy.columns(ctx, table{storedAs, source.columns})
 	if err != nil {
 		return nil, fmt.Errorf("describe the copy: %w", err)
 	}
@@ -167,12 +172,13 @@ func (c comparison) table(ctx context.Context, name string) (Differences, error)
 	if found = append(found, mismatches...); len(found) > 0 {
 		return found, nil
 	}
-	return c.rows(ctx, source, pairs)
+	return c.rows(ctx, source, storedAs, pairs)
 }
 
-func (c comparison) rows(ctx context.Context, source table, pairs []pair) (Differences, error) {
-	rules := make([]func(cell) cell, len(pairs))
+func (c comparison) rows(ctx context.Context, source table, storedAs string, pairs []pair) (Differences, error) {
+	rules, inCopy := make([]func(cell) cell, len(pairs)), slices.Clone(pairs)
 	for i, p := range pairs {
+		inCopy[i].name = p.storedName
 		if isDate := p.kind == kindDate || p.kind == kindDatetime; !isDate || !c.options.ExactDates {
 			rules[i] = c.copy.rule(p)
 		}
@@ -190,7 +196,7 @@ func (c comparison) rows(ctx context.Context, source table, pairs []pair) (Diffe
 	if err != nil {
 		return nil, fmt.Errorf("read the source: %w", err)
 	}
-	if err := c.copy.scan(ctx, source.name, pairs, rows.observe); err != nil {
+	if err := c.copy.scan(ctx, storedAs, inCopy, rows.observe); err != nil {
 		return nil, fmt.Errorf("read the copy: %w", err)
 	}
 	return explain(source, pairs, rows), nil

@@ -1,9 +1,11 @@
 package judge
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -44,7 +46,7 @@ func (r *mysqlReader) close() { _ = r.db.Close() }
 
 func (r *mysqlReader) tables(ctx context.Context) ([]string, error) {
 	return queryNames(ctx, r.db, `SELECT table_name FROM information_schema.tables
-		WHERE table_schema = ? AND table_type = 'BASE TABLE'`, r.database)
+		WHERE table_schema = ? AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')`, r.database)
 }
 
 // describe includes invisible columns, but not the hidden ones of functional indexes.
@@ -54,24 +56,30 @@ func (r *mysqlReader) describe(ctx context.Context, name string) (table, error) 
 			COALESCE(numeric_scale, datetime_precision, 0), is_nullable = 'YES',
 			-- A MERGE table's key is unique only within each of its members.
 			column_key = 'PRI' AND NOT EXISTS (SELECT 1 FROM information_schema.tables WHERE table_schema = ? AND table_name = ? AND engine = 'MRG_MYISAM'),
-			COALESCE(generation_expression, '') = '' AND extra NOT LIKE '%INVISIBLE%'
+			COALESCE(generation_expression, '') = '' AND extra NOT LIKE '%INVISIBLE%',
+			COALESCE(IF(data_type LIKE '%char' OR data_type LIKE '%binary', character_octet_length, 40), 0)
 		FROM information_schema.columns WHERE table_schema = ? AND table_name = ?
 		ORDER BY ordinal_position`, r.database, name, r.database, name)
 	if err != nil {
 		return table{}, err
 	}
 	defer rows.Close()
-	t := table{name: name}
+	t, rowBytes := table{name: name}, 0
 	for rows.Next() {
 		var c column
-		err := rows.Scan(&c.name, &c.dataType, &c.columnType, &c.precision, &c.scale, &c.nullable, &c.inKey, &c.plain)
+		var bytes int
+		err := rows.Scan(&c.name, &c.dataType, &c.columnType, &c.precision, &c.scale, &c.nullable, &c.inKey, &c.plain, &bytes)
 		if err != nil {
 			return table{}, err
 		}
 		if c.kind, err = kindOf(c.dataType); err != nil {
 			return table{}, err
 		}
-		t.columns = append(t.columns, c)
+		c.columnType, _, _ = strings.Cut(c.columnType, " /*") // how MariaDB stores it
+		t.columns, rowBytes = append(t.columns, c), rowBytes+bytes
+	}
+	for i := range t.columns {
+		t.columns[i].crowded = rowBytes > 8000
 	}
 	return t, rows.Err()
 }
@@ -81,6 +89,7 @@ func (r *mysqlReader) columns(ctx context.Context, source table) ([]storedColumn
 	if err != nil {
 		return nil, nil, err
 	}
+	copied.columns = slices.DeleteFunc(copied.columns, func(c column) bool { return c.name == "_tailrace_row" && c.inKey })
 	stored := make([]storedColumn, len(copied.columns))
 	for i, c := range copied.columns {
 		stored[i] = storedColumn{c.name, c.columnType}
@@ -95,10 +104,14 @@ func (r *mysqlReader) columns(ctx context.Context, source table) ([]storedColumn
 }
 
 func (r *mysqlReader) types(c column) []string {
-	if c.dataType == "json" {
-		return []string{"longtext"}
+	own := map[string]string{"json": "longtext", "uuid": "varchar(36)", "inet4": "varchar(15)", "inet6": "varchar(45)"}
+	types := []string{cmp.Or(own[c.dataType], plainType(c))}
+	if c.crowded && c.kind == kindText {
+		return append(types, "text")
+	} else if c.crowded && c.kind == kindBytes {
+		return append(types, "blob")
 	}
-	return []string{plainType(c)}
+	return types
 }
 
 // plainType is c's type without what only affects how numbers are displayed or

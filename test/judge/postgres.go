@@ -2,7 +2,6 @@ package judge
 
 import (
 	"context"
-	"crypto/sha256"
 	"database/sql"
 	"encoding/binary"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	_ "github.com/jackc/pgx/v5/stdlib" // registers the driver
 )
@@ -18,7 +16,7 @@ import (
 // Postgres is a copy in a schema of the database "postgres", read as the user "postgres".
 //
 // Its columns may stand in any order. NUL in text is U+FFFD, and a date outside
-// the calendar is the nearest in it. Its tables' names must fit in 63 bytes.
+// the calendar is the nearest in it.
 type Postgres struct {
 	Addr, Schema string
 }
@@ -39,31 +37,14 @@ func (r postgresReader) tables(ctx context.Context) ([]string, error) {
 	return queryNames(ctx, r.db, "SELECT tablename FROM pg_tables WHERE schemaname = $1", r.schema)
 }
 
-// postgresColumnName is the documented name of a column whose own PostgreSQL can't take.
-func postgresColumnName(name string) string {
-	if len(name) <= 63 && !slices.Contains([]string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}, name) {
-		return name
-	}
-	start := name[:min(len(name), 50)]
-	for !utf8.ValidString(start) {
-		start = start[:len(start)-1]
-	}
-	return fmt.Sprintf("%s_%.6x", start, sha256.Sum256([]byte(name)))
-}
-
 func (r postgresReader) columns(ctx context.Context, source table) (stored []storedColumn, _ Differences, err error) {
 	err = eachRow(ctx, r.db, "SELECT attname::text, format_type(atttypid, atttypmod) FROM pg_attribute "+
 		"WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped", []any{r.quote(source.name)}, func(values []any) error {
-		c := storedColumn{fmt.Sprint(values[0]), fmt.Sprint(values[1])}
-		if at := slices.IndexFunc(source.columns, func(s column) bool { return postgresColumnName(s.name) == c.name }); at >= 0 {
-			c.name = source.columns[at].name
-		}
-		stored = append(stored, c)
+		stored = append(stored, storedColumn{fmt.Sprint(values[0]), fmt.Sprint(values[1])})
 		return nil
 	})
-	place := func(c storedColumn) int {
-		return slices.IndexFunc(source.columns, func(s column) bool { return s.name == c.name })
-	}
+	names := source.columnNames()
+	place := func(c storedColumn) int { return slices.Index(names, original(c.name, names)) }
 	slices.SortFunc(stored, func(a, b storedColumn) int { return place(a) - place(b) })
 	return stored, nil, err
 }
@@ -126,7 +107,7 @@ func (r postgresReader) quote(table string) string {
 func (r postgresReader) scan(ctx context.Context, table string, pairs []pair, emit func([]cell)) error {
 	expressions := make([]string, len(pairs))
 	for i, p := range pairs {
-		expressions[i] = postgresExpression(quotePostgres(postgresColumnName(p.name)), p.stored)
+		expressions[i] = postgresExpression(quotePostgres(p.name), p.stored)
 	}
 	row := make([]cell, len(pairs))
 	return eachRow(ctx, r.db, "SELECT "+strings.Join(expressions, ", ")+" FROM "+r.quote(table), nil, func(values []any) error {

@@ -29,6 +29,7 @@ var actionKinds = []actionKind{
 	{"rush", 2, false, (*world).rush},
 	{"xa", 3, false, (*world).stepXA},
 	{"alter", 4, false, (*world).alter},
+	{"relate", 2, false, (*world).relate},
 	{"truncate", 2, false, (*world).truncate},
 	{"rewrite", 1, false, (*world).rewrite},
 	{"create or drop", 2, false, (*world).createOrDrop},
@@ -56,6 +57,8 @@ func (w *world) newRow(r *rand.Rand, t *table, key int64) row {
 		}
 		if column == secretColumn {
 			values[i] += firstSecret
+		} else if isReference(column) {
+			values[i] = pick(r, null, key, r.Int64N(keySpace), r.Int64N(keySpace), r.Int64N(keySpace))
 		}
 	}
 	values[0] = key
@@ -63,7 +66,11 @@ func (w *world) newRow(r *rand.Rand, t *table, key int64) row {
 }
 
 func (w *world) newTable(r *rand.Rand) *table {
-	return &table{identity: int(w.db.newValue()), columns: []string{"id", secretColumn, "v"}, keyed: r.IntN(4) > 0}
+	t := &table{identity: int(w.db.newValue()), columns: []string{"id", secretColumn, "v"}, keyed: r.IntN(4) > 0}
+	if w.settings.Cascades {
+		t.columns = slices.Insert(t.columns, referenceAt, referencePrefix)
+	}
+	return t
 }
 
 // changeRows returns a few inserts, updates and deletes. None touches a key that a prepared transaction holds.
@@ -99,13 +106,14 @@ func (w *world) commit(r *rand.Rand, tx *transaction) {
 	sendDelay, visibleDelay := delay(), delay()
 	for _, e := range tx.events {
 		if e.statement == nil {
-			w.trace("%s %s: %v", position(tx.number), e.name.Table, e.changes)
+			w.trace("%s %s: %v, with foreign keys at work: %t", position(tx.number), e.name.Table, e.changes, e.cascades)
 			continue
 		}
 		w.trace("%s %s", position(tx.number), e.statement.text)
 		visibleDelay = 0
 		w.db.makeVisible(tx.previous)
 	}
+	w.result.Cascaded += tx.cascaded
 	w.db.commit(tx, sendDelay, visibleDelay)
 }
 
@@ -129,7 +137,9 @@ func (w *world) write(r *rand.Rand) {
 	tx := w.db.begin()
 	for range pick(r, 1, 1, 2, 3) {
 		name, _ := pickName(r, tableNames, tx.exists)
-		if changes := w.changeRows(r, tx, name, pick(r, 1, 1, 3, 8)); changes != nil {
+		if count := pick(r, 1, 1, 3, 8); w.settings.Cascades && r.IntN(8) > 0 {
+			tx.changeChecked(name, func() []rowChange { return w.changeRows(r, tx, name, 1) }, count)
+		} else if changes := w.changeRows(r, tx, name, count); changes != nil {
 			tx.change(name, changes...)
 		}
 	}
@@ -183,9 +193,11 @@ func (w *world) ddl(r *rand.Rand, run func(tx *transaction, name change.TableNam
 
 func (w *world) alter(r *rand.Rand) {
 	w.ddl(r, func(tx *transaction, name change.TableName) {
-		free, initial := tx.tables[name].columns[2:], w.db.newValue()
-		fresh := fmt.Sprint("c", initial)
+		columns, initial := tx.tables[name].columns[2:], w.db.newValue()
+		free, fresh := slices.DeleteFunc(slices.Clone(columns), isReference), fmt.Sprint("c", initial)
 		switch choice := r.IntN(5); {
+		case w.settings.Cascades && r.IntN(4) == 0:
+			tx.renameColumns(name, map[string]string{columns[0]: fmt.Sprint(referencePrefix, initial)})
 		case len(free) == 0 || choice == 0 && len(free) < 3:
 			tx.replaceColumn(name, "", fresh, initial)
 		case choice <= 1:
@@ -223,7 +235,11 @@ func (w *world) createOrDrop(r *rand.Rand) {
 	case tx.exists(name):
 		return
 	case r.IntN(2) == 0:
-		tx.create(name, w.newTable(r))
+		created := w.newTable(r)
+		if w.settings.Cascades {
+			created.keys = []change.ForeignKey{newForeignKey(r, tx, created)}
+		}
+		tx.create(name, created)
 	default: // CREATE ... SELECT. A crash within it leaves the table made and the statement unread.
 		tx.create(name, w.newTable(r)).needsCopy = true
 		tx.change(name, w.changeRows(r, tx, name, 6)...)

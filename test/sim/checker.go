@@ -132,18 +132,19 @@ func (c *checker) decode(entries, changed change.Entries) (*checkpoint.Checkpoin
 		return checkpoint.Decode(entries)
 	}
 	head, err := checkpoint.DecodeHead(entries[checkpoint.HeadEntry])
-	return &checkpoint.Checkpoint{Head: head, Tables: c.saved.Tables}, err
+	return &checkpoint.Checkpoint{Head: head, Tables: c.saved.Tables, Cascades: c.saved.Cascades}, err
 }
 
 // compareAll checks that nothing is skipped or repeated, and that healthy means right: what the
 // checkpoint calls copied equals the source as of the checkpoint's position.
 func (c *checker) compareAll(upTo uint64) {
+	awaiting := c.awaitingRepairs()
 	for _, t := range c.saved.Tables {
 		source := c.at.tables[t.Name]
 		switch {
 		case t.State == catalog.Parked && !c.expectsParking || t.Warning != "":
 			c.fail("table %s is %s, with no cause: %s%s", t.Name, t.State, t.Reason, t.Warning)
-		case !t.Followed() || t.ReadsWhole() || t.Outdated != "":
+		case !t.Followed() || t.ReadsWhole() || t.Outdated != "" || awaiting[t.Name]:
 		case t.Tentative && source == nil && c.isCreatedNext(t.Name):
 		case source == nil:
 			c.fail("table %s is %s, and not at the source", t.Name, t.State)
@@ -151,6 +152,22 @@ func (c *checker) compareAll(upTo uint64) {
 			c.compare(t, source, upTo)
 		}
 	}
+}
+
+// awaitingRepairs returns the tables that have pending repairs or await a survey, and those below them.
+func (c *checker) awaitingRepairs() map[change.TableName]bool {
+	awaiting := map[change.TableName]bool{}
+	for _, r := range c.saved.Repairs {
+		awaiting[r.Table.Name] = true
+	}
+	for range c.saved.Nodes {
+		for _, n := range c.saved.Nodes {
+			if n.Unsure || slices.ContainsFunc(n.Keys, func(key change.ForeignKey) bool { return awaiting[key.Parent] }) {
+				awaiting[n.Name] = true
+			}
+		}
+	}
+	return awaiting
 }
 
 // isCreatedNext reports whether a table may have been created for the rows of a CREATE ... SELECT, ahead of its transaction's end.
@@ -189,7 +206,7 @@ func (c *checker) endedByItself(head *transaction) {
 
 // caughtUp reports whether the checkpoint says that the job has nothing left to do.
 func (c *checker) caughtUp(selects func(change.TableName) bool) bool {
-	if c.at != c.db.last() || c.server != c.db.server || len(c.saved.Ledger.Steps) > 0 || len(c.sink.state().job(jobName).requests) > 0 {
+	if c.at != c.db.last() || c.server != c.db.server || len(c.saved.Ledger.Steps)+len(c.awaitingRepairs()) > 0 || len(c.sink.state().job(jobName).requests) > 0 {
 		return false
 	}
 	for name := range c.at.tables {

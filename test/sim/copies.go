@@ -64,7 +64,8 @@ func (l *copyLedger) note(saved *checkpoint.Checkpoint, at *transaction) (err er
 			continue
 		}
 		if last != nil {
-			if l.repeats++; !l.excused[t.Name] && !l.logExplains(source.identity, last, at) {
+			followsCascade := l.settings.Cascades && l.settings.Sink == Changelog // where only a new copy can
+			if l.repeats++; !l.excused[t.Name] && !followsCascade && !l.logExplains(source.identity, last, at) {
 				err = fmt.Errorf("table %s is copied again, and nothing explains that; the job says: %s", t.Name, t.Reason)
 			}
 		}

@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"sync"
@@ -12,8 +13,10 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/sched"
 )
 
-// Every column is a BIGINT NOT NULL. The first is the key, if there is one.
+// Every column is a BIGINT. The first is the key, if there is one.
 type row []int64
+
+const null int64 = math.MinInt64
 
 var bigint = change.Type{Kind: change.Int, Size: 8}
 
@@ -23,6 +26,8 @@ type table struct {
 	identity int
 	columns  []string
 	keyed    bool
+	// keys leave their Child out.
+	keys []change.ForeignKey
 	// rows are in the order of their values.
 	rows []row
 }
@@ -31,7 +36,7 @@ type table struct {
 func (t *table) schema() *change.Schema {
 	s := &change.Schema{LastColumnID: len(t.columns)}
 	for i, name := range t.columns {
-		s.Columns = append(s.Columns, change.Column{ID: i + 1, Name: name, Type: bigint})
+		s.Columns = append(s.Columns, change.Column{ID: i + 1, Name: name, Type: bigint, Nullable: isReference(name)})
 	}
 	if t.keyed {
 		s.Indexes = primaryKey(1)
@@ -77,6 +82,9 @@ type event struct {
 	columns []string
 	changes []rowChange
 
+	// cascades means that foreign keys were at work.
+	cascades bool
+
 	statement *statement
 }
 
@@ -102,6 +110,8 @@ type transaction struct {
 	// prepared is an XA transaction that is neither committed nor rolled back, and preparedIn is the number of its prepare.
 	prepared   *event
 	preparedIn int
+	// cascaded counts the rows that foreign keys have reached.
+	cascaded int
 	// It reaches a replica, and becomes visible to reads, at these times. Both come after it is logged.
 	sentAt, visibleAt time.Time
 }

@@ -72,12 +72,37 @@ func TestABusyKeylessTableIsCopiedWithoutALock(t *testing.T) {
 	}
 }
 
+// On a quiet source the sequence stands still, so only its jump keeps the first copy's late rows out of the second.
+func TestALateInsertMissesTheCopyThatReplacesItsOwn(t *testing.T) {
+	late := 0
+	for steps := range 300 {
+		s := NewScenario(0)
+		s.Settings.Sink, s.Settings.LandEvery, s.Settings.StopsAtLatest = Versioned, 0, false
+		w := newWorld(&s, nil)
+		w.db.script(func(tx *transaction) {
+			tx.tables[tableNames[0]] = &table{columns: []string{"id", secretColumn}, rows: []row{{1, firstSecret}}}
+		})
+		for range steps {
+			w.step()
+		}
+		w.killAll()
+		late += len(w.sink.(*Warehouse).late)
+		if w.settle(); w.checker.failure != nil {
+			t.Errorf("killed after %d steps: %v", steps, w.checker.failure)
+		}
+		w.killAll()
+	}
+	if late == 0 {
+		t.Error("no kill left an insert under way")
+	}
+}
+
 // The checks must be able to fail, whatever the engine does.
 func TestTheCheckerNoticesWhatIsPlanted(t *testing.T) {
 	for want, plant := range map[string]func(*world){
 		"differs": func(w *world) {
 			stored := w.sink.(*Warehouse).tables[tableNames[0]]
-			stored.records = append(stored.records, record{change.Insert, 0, row{-1, 0}})
+			stored.records = append(stored.records, record{op: change.Insert, values: row{-1, 0}})
 		},
 		"is left behind": func(w *world) { w.sink.(*Warehouse).tables[tableNames[5]] = &storedTable{} },
 		"nothing explains": func(w *world) {
@@ -90,7 +115,7 @@ func TestTheCheckerNoticesWhatIsPlanted(t *testing.T) {
 		},
 	} {
 		s := NewScenario(1)
-		s.Settings.Sink, s.Settings.ExcludesSecret, s.Settings.FollowsNew = Transactional, true, true
+		s.Settings.Sink, s.Settings.ExcludesSecret, s.Settings.FollowsNew, s.Settings.Cascades = Transactional, true, true, false
 		w := newWorld(&s, nil)
 		w.populate(rand.New(rand.NewPCG(1, 1)))
 		if w.settle(); w.checker.failure != nil {

@@ -38,6 +38,8 @@ func (s *source) Start(ctx context.Context, _ string) (b change.Bookmark, err er
 	return b, err
 }
 
+func (s *source) Watch(tables []change.TableName) { s.watched = append(s.watched, tables...) }
+
 func (s *source) Parse(text string) (change.Position, error) {
 	number, err := strconv.Atoi(strings.TrimPrefix(text, "log:"))
 	return position(number), err
@@ -106,6 +108,8 @@ type stream struct {
 	// at is the transaction of the last boundary. next is the one in hand, if any, of which so many events have been given.
 	at, next *transaction
 	given    int
+	// watched is the source's as of that one's start.
+	watched []change.TableName
 }
 
 func (st *stream) Next() (*change.Event, error) {
@@ -122,7 +126,7 @@ func (st *stream) Next() (*change.Event, error) {
 	case st.at == db.last() || db.log[st.at.number+1].sentAt.After(db.now()):
 		return nil, nil
 	default:
-		st.next, st.given = db.log[st.at.number+1], 0
+		st.next, st.given, st.watched = db.log[st.at.number+1], 0, st.source.watched
 	}
 	if st.given == len(st.next.events) {
 		st.at, st.next = st.next, nil
@@ -134,9 +138,11 @@ func (st *stream) Next() (*change.Event, error) {
 		return &change.Event{Kind: change.Statement, Advance: 1, Origin: origin, MoreFollows: st.given < len(st.next.events)}, nil
 	}
 	// The same rows take more of one server's log than of another's.
-	rows := &change.Event{Kind: change.Rows, Table: e.name, Origin: origin, Advance: uint64(2*len(e.changes)+1) * []uint64{9, 1, 4}[db.server%3]}
+	rows := &change.Event{Kind: change.Rows, Table: e.name, Cascades: e.cascades, Origin: origin, Advance: uint64(2*len(e.changes)+1) * []uint64{9, 1, 4}[db.server%3]}
 	if !st.source.selection.Selects(e.name) {
-		rows.Kind = change.Skipped
+		if rows.Kind = change.Skipped; !slices.Contains(st.watched, e.name) {
+			rows.Table = change.TableName{}
+		}
 	}
 	return rows, nil
 }
@@ -149,6 +155,10 @@ func (st *stream) Decode(_ context.Context, t *change.Table, sequence uint64, in
 		return &change.RecopyError{Reason: "its rows are logged under another definition", SchemaDiffers: true}
 	}
 	for i, c := range e.changes {
+		if t.Watched != nil {
+			appendWatched(into, rowChange{narrowed(c.before, t.Watched), narrowed(c.after, t.Watched)})
+			continue
+		}
 		first, second := sequence+uint64(2*i+1), sequence+uint64(2*i+2)
 		keepsKey := c.before != nil && c.after != nil && (len(t.Key) > 0 && c.before[0] == c.after[0] || len(t.Key) == 0 && t.Befores)
 		if keepsKey {
@@ -166,6 +176,29 @@ func (st *stream) Decode(_ context.Context, t *change.Table, sequence uint64, in
 		}
 	}
 	return nil
+}
+
+func narrowed(values row, positions []int) row {
+	if values == nil {
+		return nil
+	}
+	narrow := row{}
+	for _, at := range positions {
+		narrow = append(narrow, values[at])
+	}
+	return narrow
+}
+
+func appendWatched(into *change.Batch, c rowChange) {
+	switch {
+	case c.before == nil:
+		appendRow(into, c.after, change.Insert, 0)
+	case c.after == nil:
+		appendRow(into, c.before, change.Delete, 0)
+	case !slices.Equal(c.before, c.after):
+		appendRow(into, c.before, change.Before, 0)
+		appendRow(into, c.after, change.Update, 0)
+	}
 }
 
 func (st *stream) Interpret(_ context.Context, schemas change.Schemas) (change.Effects, error) {

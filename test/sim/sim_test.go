@@ -64,7 +64,7 @@ func TestSimulation(t *testing.T) {
 		t.Fatal(Explain(*failed))
 	}
 	t.Logf("%d scenarios: %+v", scenarios, total)
-	if min(total.Failovers, total.LateInserts, total.Gaps, total.NewCopies) == 0 {
+	if min(total.Failovers, total.LateInserts, total.Gaps, total.NewCopies, total.Cascaded) == 0 {
 		t.Error("some kind of fault never struck")
 	}
 }

@@ -19,6 +19,7 @@ type source struct {
 	link      link
 	server    int
 	selection change.Selection
+	watched   []change.TableName
 	// release ends the context of its lease.
 	release context.CancelCauseFunc
 }
@@ -118,6 +119,14 @@ func (s *source) Describe(ctx context.Context, name change.TableName) (schema *c
 	return schema, err
 }
 
+func (s *source) ForeignKeys(ctx context.Context, name change.TableName) (keys []change.ForeignKey, err error) {
+	err = s.read(ctx, name, func(t *table) error {
+		keys = t.keysOf(name)
+		return nil
+	})
+	return keys, err
+}
+
 func (s *source) Estimate(ctx context.Context, name change.TableName) (rows int64, err error) {
 	err = s.read(ctx, name, func(t *table) error {
 		rows = int64(len(t.rows))
@@ -171,7 +180,11 @@ func (s *source) queryRange(ctx context.Context, t *change.Table, r change.Range
 
 func appendRow(b *change.Batch, values row, op change.Op, version uint64) {
 	for i, value := range values {
-		b.Columns[i].AppendUint(uint64(value))
+		if value == null {
+			b.Columns[i].AppendNull()
+		} else {
+			b.Columns[i].AppendUint(uint64(value))
+		}
 	}
 	b.EndRow(op, version)
 }
@@ -223,6 +236,24 @@ func (s *source) ReadRows(ctx context.Context, t *change.Table, keys []change.Ro
 		appendRow(into, values, change.Read, 0)
 	}
 	return len(keys), err
+}
+
+func (s *source) ReadMatching(ctx context.Context, t *change.Table, m change.Match, each func(*change.Batch) error) error {
+	rows, err := s.query(ctx, t, func(row) bool { return true })
+	for some := range slices.Chunk(slices.DeleteFunc(rows, func(values row) bool { return !matches(m, values) }), 4) {
+		b := change.NewBatch(t.Schema)
+		for _, values := range some {
+			appendRow(b, values, change.Read, 0)
+		}
+		if err == nil {
+			err = each(b)
+		}
+	}
+	return err
+}
+
+func (s *source) Weigh(context.Context, *change.Type, [][]byte) ([]string, error) {
+	return nil, errors.New("the model has no text")
 }
 
 // A snapshot has its watermarks from calls before and after the one that takes it, as a server's has.

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -16,7 +17,7 @@ func oneChange(c change.SchemaChange) func(change.Schemas) change.Effects {
 
 func (t *transaction) create(name change.TableName, created *table) *statement {
 	t.tables[name] = created
-	s := &statement{text: "CREATE " + name.Table, touches: []int{created.identity}, effects: oneChange(change.SchemaChange{To: name, Schema: created.schema()})}
+	s := &statement{text: "CREATE " + name.Table, touches: []int{created.identity}, effects: oneChange(change.SchemaChange{To: name, Schema: created.schema(), ForeignKeys: created.keys})}
 	t.add(s)
 	return s
 }
@@ -48,6 +49,16 @@ func (t *transaction) alter(name change.TableName, text string, edit func(*table
 	return s
 }
 
+// always adds what a parser can tell of a statement on one table without its definition.
+func (s *statement) always(add func(*change.SchemaChange)) {
+	parse := s.effects
+	s.effects = func(schemas change.Schemas) change.Effects {
+		effects := parse(schemas)
+		add(&effects.Tables[0])
+		return effects
+	}
+}
+
 // replaceColumn drops a column unless dropped is "", and adds one with a default unless added is "". The two may have one name.
 func (t *transaction) replaceColumn(name change.TableName, dropped, added string, initial int64) {
 	t.alter(name, fmt.Sprintf("DROP %q, ADD %q", dropped, added), func(next *table) {
@@ -76,6 +87,14 @@ func (t *transaction) replaceColumn(name change.TableName, dropped, added string
 
 // renameColumns gives columns new names at once, so that two may swap theirs.
 func (t *transaction) renameColumns(name change.TableName, names map[string]string) {
+	t.editKeys(func(key *change.ForeignKey) {
+		if renamed, found := names[key.Columns[0]]; found && key.Child == name {
+			key.Columns = []string{renamed}
+		}
+		if renamed, found := names[key.Referenced[0]]; found && key.Parent == name {
+			key.Referenced = []string{renamed}
+		}
+	})
 	t.alter(name, fmt.Sprint("RENAME COLUMNS ", names), func(next *table) {
 		for i, old := range next.columns {
 			if renamed, found := names[old]; found {
@@ -88,6 +107,10 @@ func (t *transaction) renameColumns(name change.TableName, names map[string]stri
 			if renamed, found := names[column.Name]; found {
 				column.Name, c.Clauses[column.ID] = renamed, change.ChangeColumn
 			}
+		}
+	}).always(func(c *change.SchemaChange) {
+		for _, old := range slices.Sorted(maps.Keys(names)) {
+			c.Renamed = append(c.Renamed, change.Mapping{From: old, To: names[old]})
 		}
 	})
 }
@@ -128,6 +151,11 @@ func (t *transaction) rename(renames ...change.SchemaChange) {
 	for _, c := range renames {
 		t.tables[c.To] = before[c.From]
 	}
+	t.editKeys(func(key *change.ForeignKey) {
+		if at := slices.IndexFunc(renames, func(c change.SchemaChange) bool { return c.From == key.Parent }); at >= 0 {
+			key.Parent = renames[at].To
+		}
+	})
 	s.effects = func(schemas change.Schemas) change.Effects {
 		changes := slices.Clone(renames)
 		for i := range changes {

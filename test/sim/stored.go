@@ -16,12 +16,14 @@ type record struct {
 	op      change.Op
 	version uint64
 	values  row
+	// lenient lets a delete find no row.
+	lenient bool
 }
 
 func recordsOf(w change.Write) []record {
 	records := make([]record, w.Batch.Len())
 	for i := range records {
-		records[i] = record{w.Batch.Ops[i], w.Batch.Versions[i], rowAt(w.Batch, len(w.Copy.Layout.Fields), i)}
+		records[i] = record{w.Batch.Ops[i], w.Batch.Versions[i], rowAt(w.Batch, len(w.Copy.Layout.Fields), i), w.Lenient}
 	}
 	return records
 }
@@ -29,7 +31,9 @@ func recordsOf(w change.Write) []record {
 func rowAt(b *change.Batch, width, at int) row {
 	values := make(row, width)
 	for i := range values {
-		values[i] = change.Signed(b.Columns[i].Value(at))
+		if values[i] = null; !b.Columns[i].IsNull(at) {
+			values[i] = change.Signed(b.Columns[i].Value(at))
+		}
 	}
 	return values
 }
@@ -66,10 +70,11 @@ func (t *storedTable) rows(byVersion bool, upTo uint64) (rows []row, err error) 
 			rows = append(rows, r.values)
 		default:
 			at := slices.IndexFunc(rows, func(other row) bool { return slices.Equal(other, r.values) })
-			if at < 0 {
+			if at >= 0 {
+				rows = slices.Delete(rows, at, at+1)
+			} else if !r.lenient {
 				return nil, sink.MissingRow()
 			}
-			rows = slices.Delete(rows, at, at+1)
 		}
 	}
 	slices.SortFunc(rows, slices.Compare)
@@ -128,7 +133,7 @@ func (t *storedTable) insert(columns []string, records []record) error {
 		for i, name := range columns {
 			values[t.layout.Find(name)] = r.values[i]
 		}
-		t.records = append(t.records, record{r.op, r.version, values})
+		t.records = append(t.records, record{r.op, r.version, values, r.lenient})
 	}
 	return nil
 }

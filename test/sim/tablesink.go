@@ -77,6 +77,7 @@ func (w *Warehouse) landLate(count int) (landed int) {
 // A tableSession implements each part of a change.Sink.
 type tableSession struct {
 	session
+	sink.PlainRules
 	warehouse *Warehouse
 	// uncommitted holds a transaction's own versions of tables.
 	uncommitted map[change.TableName]*storedTable
@@ -85,7 +86,7 @@ type tableSession struct {
 func (w *Warehouse) open(p *process, job string) *change.Sink {
 	s := &tableSession{session: w.connect(p, job), warehouse: w, uncommitted: map[change.TableName]*storedTable{}}
 	parts := &change.Sink{Identity: "warehouse", RowWriter: s, SinkTables: s, StateStore: s, Rules: s, Close: func() {}}
-	if w.versioned {
+	if parts.Reader = s; w.versioned {
 		parts.LateWrites, parts.BulkBytes = true, 256
 	}
 	return parts
@@ -296,7 +297,7 @@ func (s tableStatements) CarryOver(ctx context.Context, step *change.Step) error
 				for _, f := range step.Copy.Layout.CarriedFrom(old.layout) {
 					values[fresh.layout.Position(f.ID)] = oldRows[at][old.layout.Position(f.ID)]
 				}
-				fresh.records = append(fresh.records, record{change.Update, step.Floor, values})
+				fresh.records = append(fresh.records, record{op: change.Update, version: step.Floor, values: values})
 			}
 		}
 		return err

@@ -25,11 +25,12 @@ import (
 const jobName = "default"
 
 // Counts tell how much a run, or several, went through.
-type Counts struct{ Crashes, Commits, Failovers, LateInserts, Gaps, NewCopies int }
+type Counts struct{ Crashes, Commits, Failovers, LateInserts, Gaps, NewCopies, Cascaded int }
 
 // Add adds another run's.
 func (c *Counts) Add(o Counts) {
-	*c = Counts{c.Crashes + o.Crashes, c.Commits + o.Commits, c.Failovers + o.Failovers, c.LateInserts + o.LateInserts, c.Gaps + o.Gaps, c.NewCopies + o.NewCopies}
+	*c = Counts{c.Crashes + o.Crashes, c.Commits + o.Commits, c.Failovers + o.Failovers, c.LateInserts + o.LateInserts, c.Gaps + o.Gaps, c.NewCopies + o.NewCopies,
+		c.Cascaded + o.Cascaded}
 }
 
 // A Result is how a run ended.
@@ -114,7 +115,7 @@ func newWorld(s *Scenario, trace io.Writer) *world {
 	sink.BatchBytes, sink.FlushInterval = settings.BatchBytes, settings.FlushInterval
 
 	if w.sink = NewWarehouse(settings.Sink == Versioned); settings.Sink == Changelog {
-		w.sink = NewBroker(settings.ExactlyOnce)
+		w.sink, source.Cascades = NewBroker(settings.ExactlyOnce), job.FollowCascades
 	}
 	w.checker = &checker{db: w.db, sink: w.sink, settings: settings, trace: w.trace, digest: fnv.New64a(),
 		saved: &checkpoint.Checkpoint{}, copies: newCopyLedger(settings)}
@@ -131,6 +132,14 @@ func (w *world) populate(r *rand.Rand) {
 			tx.tables[name] = w.newTable(r)
 			tx.tables[name] = tx.tables[name].with(w.changeRows(r, tx, name, pick(r, 0, 10, 40)))
 			w.trace("%s starts as %v, keyed %t", name.Table, tx.tables[name].rows, tx.tables[name].keyed)
+		}
+	}
+	for _, name := range tableNames {
+		if t := tx.tables[name]; t != nil && w.settings.Cascades {
+			for range pick(r, 0, 1, 1, 1, 2) {
+				t.keys = append(t.keys, newForeignKey(r, tx, t))
+			}
+			w.trace("%s has the foreign keys %v", name.Table, t.keys)
 		}
 	}
 	w.db.commit(tx, 0, 0)

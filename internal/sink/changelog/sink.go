@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/sink"
 	"github.com/tailrace-cdc/tailrace/internal/sink/events"
 )
 
@@ -37,6 +38,7 @@ type Config struct {
 // A Sink implements each part of a change.Sink.
 type Sink struct {
 	Transport
+	sink.PlainRules
 	config Config
 	format events.Format
 

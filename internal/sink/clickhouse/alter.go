@@ -153,13 +153,16 @@ func (t tables) columnClauses(before, after shape) (clauses []string) {
 		definition := " COLUMN " + quoteName(f.Name) + " " + typeOf(f)
 		switch old := before.Field(f.ID); {
 		case old == nil && f.Initial.Null:
-			clauses = append(clauses, "ADD"+definition+place)
+			clauses = append(clauses, "ADD"+definition+commentOn(f)+place)
 		case old == nil:
-			clauses = append(clauses, "ADD"+definition+" DEFAULT "+t.pool.calendar.literal(f)+place)
+			clauses = append(clauses, "ADD"+definition+" DEFAULT "+t.pool.calendar.literal(f)+commentOn(f)+place)
 		case reordered && sinkData(after.Layout)[engineKey] == "":
 			clauses = append(clauses, "MODIFY"+definition+place)
 		case typeOf(old) != typeOf(f):
 			clauses = append(clauses, "MODIFY"+definition)
+		}
+		if old := before.Field(f.ID); old != nil && old.Comment != f.Comment && sinkData(after.Layout)[engineKey] == "" {
+			clauses = append(clauses, "COMMENT COLUMN "+quoteName(f.Name)+" "+quoteText(f.Comment))
 		}
 		place = " AFTER " + quoteName(f.Name)
 	}

@@ -44,7 +44,9 @@ func (s *Sink) Check(ctx context.Context, copies []*change.Copy) (findings []cha
 	warn(s.cluster != "", "sink.cluster has not been tested against running replicas; check the copy on each with tailrace verify")
 	warn(s.server.shared, "databases with the engine Shared, as in ClickHouse Cloud, have not been tested; check the copy with tailrace verify")
 	for _, c := range copies {
-		findings = append(findings, s.pool.calendar.lossyDates(c)...)
+		if findings = append(findings, s.pool.calendar.lossyDates(c)...); !s.fitsFile(c.Name) {
+			findings = append(findings, change.Finding{Fatal: true, Text: fmt.Sprintf("the name %s is too long for the sink's files; choose a shorter one in sink.table", c.Name)})
+		}
 	}
 	return findings, nil
 }

@@ -15,7 +15,7 @@ import (
 // cancelled, and not the source's before images, because during a backfill the
 // table may lack a row that the stream changes, and get one twice.
 func cancelRows(ctx context.Context, c *connection, s shape, w change.Write) (*change.Batch, error) {
-	keys, condition, err := c.encoder.keys(s, w.Batch)
+	keys, condition, err := c.encoder.values(s, w.Batch, s.KeyPositions())
 	if err != nil {
 		return nil, err
 	}
@@ -23,7 +23,7 @@ func cancelRows(ctx context.Context, c *connection, s shape, w change.Write) (*c
 	if s.version != "" {
 		names = append(names, s.version)
 	}
-	if err := c.do(ctx, ch.Query{ExternalData: keys, Body: fmt.Sprintf("INSERT INTO %s (%s, %s) SELECT %[2]s, -1 FROM %[4]s AND %[5]s",
+	if err := c.do(ctx, ch.Query{ExternalTable: valuesTable, ExternalData: keys, Body: fmt.Sprintf("INSERT INTO %s (%s, %s) SELECT %[2]s, -1 FROM %[4]s AND %[5]s",
 		quoteTable(w.Copy.Name), quoteNames(names), quoteName(s.sign), s.live(w.Copy.Name), condition)}); err != nil {
 		return nil, err
 	}
@@ -41,16 +41,19 @@ func cancelRows(ctx context.Context, c *connection, s shape, w change.Write) (*c
 	return survivors, nil
 }
 
-// keys returns a batch's keys as external data, and the condition that a row has one of them.
-func (e *encoder) keys(s shape, b *change.Batch) (data []proto.InputColumn, condition string, err error) {
+// valuesTable names a query's external data. A column of the same name would hide it.
+const valuesTable = change.BookkeepingPrefix + "_values"
+
+// values returns some fields of a batch as external data, and the condition that a row is among those.
+func (e *encoder) values(s shape, b *change.Batch, positions []int) (data []proto.InputColumn, condition string, err error) {
 	e.reset(b)
 	var names []string
-	for i, at := range s.KeyPositions() {
+	for i, at := range positions {
 		column, _, err := e.column(s, &s.Fields[at], &b.Columns[at], b.Len())
 		if err != nil {
 			return nil, "", err
 		}
 		data, names = append(data, proto.InputColumn{Name: fmt.Sprint("part", i), Data: column}), append(names, s.Fields[at].Name)
 	}
-	return data, "(" + quoteNames(names) + ") IN _data", nil
+	return data, "(" + quoteNames(names) + ") IN " + valuesTable, nil
 }

@@ -89,8 +89,10 @@ func (s *Sink) identifyRows(ctx context.Context, c *connection, w change.Write, 
 			ids[row] = s.snapshotRows[w.Copy.ID]
 		case change.Delete:
 			var exists bool
-			if ids[row], exists = found.take(hash, version); !exists {
+			if ids[row], exists = found.take(hash, version); !exists && !w.Lenient {
 				return nil, sink.MissingRow()
+			} else if !exists {
+				ids[row] = streamIDs | version // a tombstone on no row, which a replay finds as it does any other
 			}
 		case change.Insert, change.Update:
 			if ids[row] = streamIDs | version; found.wanted[hash] > 0 {
@@ -139,12 +141,13 @@ func findCandidates(ctx context.Context, c *connection, w change.Write, hashes p
 	shape := shapeOf(w.Copy.Layout)
 	return found, c.do(ctx, ch.Query{
 		Body: fmt.Sprintf("SELECT h, i, max(v) AS latest, argMax(d, v) AS gone FROM "+
-			"(SELECT %s AS h, %s AS i, %s AS v, %s AS d FROM (SELECT %[1]s, %[2]s, %[3]s, %[4]s FROM %[5]s WHERE %[1]s IN _data)) GROUP BY h, i "+
+			"(SELECT %s AS h, %s AS i, %s AS v, %s AS d FROM (SELECT %[1]s, %[2]s, %[3]s, %[4]s FROM %[5]s WHERE %[1]s IN "+valuesTable+")) GROUP BY h, i "+
 			"HAVING if(gone, latest BETWEEN %[6]d AND %[7]d, latest < %[6]d) ORDER BY h, gone, i LIMIT %[8]d BY h, gone",
 			quoteName(shape.rowHash), quoteName(shape.rowID), quoteName(shape.version), quoteName(shape.deleted),
 			quoteTable(w.Copy.Name), w.Batch.Versions[0], w.Batch.Versions[w.Batch.Len()-1], most),
-		ExternalData: []proto.InputColumn{{Name: "hash", Data: asked}},
-		Result:       proto.Results{{Data: &hash}, {Data: &id}, {Data: &version}, {Data: &deleted}},
+		ExternalTable: valuesTable,
+		ExternalData:  []proto.InputColumn{{Name: "hash", Data: asked}},
+		Result:        proto.Results{{Data: &hash}, {Data: &id}, {Data: &version}, {Data: &deleted}},
 		OnResult: func(context.Context, proto.Block) error {
 			for i, h := range hash {
 				if deleted[i] != 0 {

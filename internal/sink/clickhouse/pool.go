@@ -14,6 +14,8 @@ import (
 
 	"github.com/ClickHouse/ch-go"
 	"github.com/ClickHouse/ch-go/proto"
+
+	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 // maxConnections is how many tables are written at once.
@@ -117,7 +119,7 @@ func (p *pool) dial(ctx context.Context) (*connection, error) {
 	if ch.IsErr(err, proto.ErrUnknownUser, proto.ErrWrongPassword, proto.ErrRequiredPassword, 516) {
 		cure = "check the user and password in sink.url"
 	} else if errors.As(err, new(*tls.CertificateVerificationError)) {
-		cure = "give the server's authority in sink.tls.ca-file, or the name on its certificate in sink.tls.server-name"
+		cure = change.CertificateCure("sink")
 	}
 	return nil, fmt.Errorf("connect to the sink at %s: %w; %s", c.Addr, classify(err), cure)
 }

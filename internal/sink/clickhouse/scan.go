@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,12 +13,11 @@ import (
 	"github.com/ClickHouse/ch-go/proto"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
-	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
 // Scan implements change.CopyReader.
-func (s *Sink) Scan(ctx context.Context, c *change.Copy, keys []change.RowKey, each func(row [][]byte) error) error {
-	fields, shape := c.Layout.Fields, shapeOf(c.Layout)
+func (s *Sink) Scan(ctx context.Context, c *change.Copy, l change.Lookup, each func(row [][]byte) error) error {
+	fields, shape := l.Selected(c.Layout), shapeOf(c.Layout)
 	columns, expressions := make([]proto.ColNullable[string], len(fields)), make([]string, len(fields))
 	var results proto.Results
 	for i := range fields {
@@ -25,12 +25,13 @@ func (s *Sink) Scan(ctx context.Context, c *change.Copy, keys []change.RowKey, e
 		results = append(results, proto.ResultColumn{Data: &columns[i]})
 		expressions[i] = fmt.Sprintf("CAST(%s AS Nullable(String)) AS %s_%d", asText(&fields[i]), change.BookkeepingPrefix, i)
 	}
-	blockRows, err := s.rowsPerBlock(ctx, c, keys != nil)
+	byKey := l.Positions != nil && slices.Equal(l.Positions, shape.KeyPositions())
+	blockRows, err := s.rowsPerBlock(ctx, c.Name, fields, byKey)
 	if err != nil {
 		return err
 	}
 	row, printed := make([][]byte, len(fields)), make([][]byte, len(fields))
-	query := ch.Query{Body: "SELECT " + strings.Join(expressions, ", ") + " FROM " + shape.live(c.Name), Result: results,
+	query := ch.Query{Body: "SELECT " + map[bool]string{true: "DISTINCT "}[l.Distinct] + strings.Join(expressions, ", ") + " FROM " + shape.live(c.Name), Result: results,
 		Settings: []ch.Setting{{Key: "max_block_size", Value: strconv.Itoa(blockRows)}},
 		OnResult: func(_ context.Context, block proto.Block) error {
 			for r := range block.Rows {
@@ -47,26 +48,44 @@ func (s *Sink) Scan(ctx context.Context, c *change.Copy, keys []change.RowKey, e
 			return nil
 		}}
 	return s.pool.with(ctx, func(conn *connection) error {
-		if keys != nil {
-			wanted := sink.KeyBatch(c.Layout, keys)
-			if wanted.Len() == 0 {
-				return nil
-			}
-			data, condition, err := conn.encoder.keys(shape, wanted)
-			if err != nil {
-				return err
-			}
-			query.ExternalData, query.Body = data, query.Body+" AND "+condition
+		if l.Positions == nil {
+			return conn.do(ctx, query)
+		}
+		wanted := l.Rows(c.Layout)
+		data, condition, err := conn.encoder.values(shape, wanted, l.Positions)
+		if err != nil || wanted.Len() == 0 {
+			return err
+		}
+		query.ExternalTable, query.ExternalData, query.Body = valuesTable, data, query.Body+" AND "+condition
+		if slices.ContainsFunc(l.Positions, func(at int) bool { return slices.Contains(wanted.Columns[at].Nulls, 1) }) {
+			query.Settings = append(query.Settings, ch.Setting{Key: "transform_null_in", Value: "1"})
+		} else if !byKey && !c.Adopted() { // FINAL then merges only the ranges that hold some version of such a row
+			query.Body += fmt.Sprintf(" AND (%s) IN (SELECT %[1]s FROM %s WHERE %s)", quoteNames(shape.sortingKey()), quoteTable(c.Name), condition)
 		}
 		return conn.do(ctx, query)
 	})
 }
 
+// Highest implements change.CopyReader.
+func (s *Sink) Highest(ctx context.Context, c *change.Copy, position int) ([]byte, error) {
+	if err := s.finishBulks(ctx); err != nil {
+		return nil, err
+	}
+	rows, err := s.query(ctx, 1, "SELECT toString(max("+quoteName(c.Layout.Fields[position].Name)+")) FROM "+quoteTable(c.Name)+" HAVING count() > 0")
+	if len(rows) == 0 {
+		return nil, err
+	}
+	return []byte(rows[0][0]), err
+}
+
+// Index implements change.CopyReader. A scan of a few columns is fast enough.
+func (s *Sink) Index(context.Context, *change.Copy, []int) error { return nil }
+
 // rowsPerBlock bounds the memory of a scan, as the server cuts its blocks by rows alone.
-func (s *Sink) rowsPerBlock(ctx context.Context, c *change.Copy, few bool) (int, error) {
+func (s *Sink) rowsPerBlock(ctx context.Context, table change.TableName, fields []change.Field, few bool) (int, error) {
 	const blockBytes, perValue, maxRows, fewRows = 8 << 20, 32, 4096, 16
 	rowBytes, unbounded := 0, []string{}
-	for _, f := range c.Layout.Fields {
+	for _, f := range fields {
 		if rowBytes += perValue; f.Type.Width() == 0 && (f.Type.Size == 0 || f.Type.Size > 255) {
 			unbounded = append(unbounded, f.Name)
 		}
@@ -74,7 +93,7 @@ func (s *Sink) rowsPerBlock(ctx context.Context, c *change.Copy, few bool) (int,
 	if len(unbounded) > 0 && few { // measuring the table would cost more than reading them
 		return fewRows, nil
 	} else if len(unbounded) > 0 {
-		longest, err := s.query(ctx, 1, "SELECT toString(max(byteSize("+quoteNames(unbounded)+"))) FROM "+quoteTable(c.Name))
+		longest, err := s.query(ctx, 1, "SELECT toString(max(byteSize("+quoteNames(unbounded)+"))) FROM "+quoteTable(table))
 		if err != nil {
 			return 0, err
 		}

@@ -121,8 +121,10 @@ func (s shape) floor(floor uint64) string {
 // definition is what follows the name in CREATE TABLE.
 func (s shape) definition(on cluster, floor uint64, comment string) string {
 	var parts []string
-	for _, c := range s.columns() {
-		parts = append(parts, quoteName(c.name)+" "+c.kind)
+	for i, c := range s.columns() {
+		if parts = append(parts, quoteName(c.name)+" "+c.kind); i < len(s.Fields) {
+			parts[i] += commentOn(&s.Fields[i])
+		}
 	}
 	partition := ""
 	if expression := sinkData(s.Layout)[partitionKey]; expression != "" {
@@ -131,6 +133,13 @@ func (s shape) definition(on cluster, floor uint64, comment string) string {
 	return fmt.Sprintf("(%s, %s) ENGINE = %s%s ORDER BY (%s) SETTINGS %s COMMENT %s",
 		strings.Join(parts, ", "), s.floor(floor), on.engine(quoteNames([]string{s.version, s.deleted})), partition,
 		quoteNames(s.sortingKey()), durable, quoteText(comment))
+}
+
+func commentOn(f *change.Field) string {
+	if f.Comment == "" {
+		return ""
+	}
+	return " COMMENT " + quoteText(f.Comment)
 }
 
 // mismatch says why a table with this engine and these columns (name, type, in

@@ -65,7 +65,7 @@ func Open(ctx context.Context, config Config) (*change.Sink, error) {
 	}
 	return &change.Sink{Identity: "clickhouse://" + cmp.Or(config.Cluster, config.Addr) + "/" + config.Database,
 		RowWriter: s, SinkTables: s, StateStore: s, Rules: s, Close: s.Close,
-		Capabilities: change.Capabilities{LateWrites: true, BulkBytes: bulkBytes, Reader: s, Adopter: s, Customizer: s}}, nil
+		Capabilities: change.Capabilities{LateWrites: true, BulkBytes: bulkBytes, Comments: true, Reader: s, Adopter: s, Customizer: s}}, nil
 }
 
 func open(ctx context.Context, config Config) (*Sink, error) {
@@ -103,14 +103,6 @@ func (s *Sink) Close() {
 	_ = s.finishBulks(context.Background()) // no checkpoint counts on their rows
 	s.pool.close()
 }
-
-// Target implements change.Rules.
-func (s *Sink) Target(source change.TableName) change.TableName {
-	return sink.Target(s.config.Database, source)
-}
-
-// Fold implements change.Rules.
-func (s *Sink) Fold(name change.TableName) change.TableName { return name }
 
 // Stamps implements change.SinkTables. Listing any other database could mean reaching someone's remote server.
 func (s *Sink) Stamps(ctx context.Context, databases []string) (map[change.TableName]change.CopyID, error) {

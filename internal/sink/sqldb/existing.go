@@ -26,9 +26,9 @@ func (s *Sink) DeleteStale(context.Context, *change.Step) error {
 	return errors.New("a SQL table holds no versions by which its stale rows could be told; run tailrace resync for it")
 }
 
-// indexesKey reports whether one of a table's unique indexes, given as rows of
+// hasUniqueKey reports whether one of a table's unique indexes, given as rows of
 // index and column, is made of nothing but columns of the key.
-func indexesKey(layout *change.Layout, parts [][]string) bool {
+func hasUniqueKey(layout *change.Layout, parts [][]string) bool {
 	return slices.ContainsFunc(parts, func(index []string) bool {
 		return !slices.ContainsFunc(parts, func(part []string) bool {
 			at := layout.Find(part[1])
@@ -37,12 +37,12 @@ func indexesKey(layout *change.Layout, parts [][]string) bool {
 	})
 }
 
-// setAside takes quoted names.
-func (s *session) setAside(ctx context.Context, from, to string) error {
+// setAside takes quoted names, and what else the new table must have.
+func (s *session) setAside(ctx context.Context, from, to, additions string) error {
 	if err := s.exec(ctx, "DROP TABLE IF EXISTS "+to); err != nil {
 		return err
 	}
-	return s.exec(ctx, "CREATE TABLE "+to+" AS SELECT * FROM "+from)
+	return s.exec(ctx, "CREATE TABLE "+to+additions+" AS SELECT * FROM "+from)
 }
 
 // writtenNames lists the columns that an insert names.

@@ -1,6 +1,7 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
@@ -38,9 +39,12 @@ type mysqlDialect struct {
 	server     string
 	foldsNames bool
 	hasVectors bool
-	maxPacket  int
-	collations map[string]bool
-	statement  []byte
+	// requiresKeys means that each table must have a primary key.
+	requiresKeys bool
+	// maxRow is what a row may take in its page.
+	maxPacket, maxRow int
+	collations        map[string]bool
+	statement         []byte
 }
 
 // mysqlSettings are lax, so that zero dates and ENUM's error value go in as they
@@ -66,7 +70,7 @@ func OpenMySQL(ctx context.Context, c MySQLConfig) (*change.Sink, error) {
 	if err = d.connect(ctx); err != nil {
 		cure := "check sink.url and sink.tls, and that the server runs and lets this user in"
 		if errors.As(err, new(*tls.CertificateVerificationError)) {
-			cure = "give the server's authority in sink.tls.ca-file, or the name on its certificate in sink.tls.server-name"
+			cure = change.CertificateCure("sink")
 		}
 		err = fmt.Errorf("connect to the sink at %s: %w; %s", c.Addr, err, cure)
 	} else {
@@ -76,7 +80,7 @@ func OpenMySQL(ctx context.Context, c MySQLConfig) (*change.Sink, error) {
 		d.close()
 		return nil, err
 	}
-	return (&Sink{dialect: d, values: lenient{}, clonesTypes: true, session: d.session, job: c.Job}).parts(c.Log), nil
+	return (&Sink{dialect: d, values: lenient{}, clonesTypes: true, annotates: true, session: d.session, job: c.Job}).parts(c.Log), nil
 }
 
 func (d *mysqlDialect) inspectServer(ctx context.Context, addr string) error {
@@ -84,7 +88,8 @@ func (d *mysqlDialect) inspectServer(ctx context.Context, addr string) error {
 	if err := errors.Join(d.exec(ctx, mysqlSettings), d.exec(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")); err != nil {
 		return err
 	}
-	rows, err := d.query(ctx, "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'server_uuid', 'lower_case_table_names', 'max_allowed_packet')")
+	rows, err := d.query(ctx, "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'server_uuid', 'lower_case_table_names', 'max_allowed_packet', "+
+		"'innodb_page_size', 'sql_require_primary_key', 'innodb_force_primary_key')")
 	if err != nil {
 		return err
 	}
@@ -94,6 +99,10 @@ func (d *mysqlDialect) inspectServer(ctx context.Context, addr string) error {
 	}
 	d.server, d.foldsNames = variables["server_uuid"], variables["lower_case_table_names"] != "0"
 	d.hasVectors = !strings.HasPrefix(variables["version"], "8.") && !strings.Contains(variables["version"], "MariaDB")
+	d.requiresKeys = variables["sql_require_primary_key"] == "ON" || variables["innodb_force_primary_key"] == "ON"
+	const pageOverhead, longestRow = 132, 16383
+	pageSize, _ := strconv.Atoi(variables["innodb_page_size"])
+	d.maxRow = min((cmp.Or(pageSize, 16<<10)-pageOverhead)/2, longestRow) - 1
 	if d.maxPacket, err = strconv.Atoi(variables["max_allowed_packet"]); err != nil {
 		return err
 	}
@@ -129,6 +138,9 @@ func (d *mysqlDialect) Identity() string { return "mysql://" + d.server + "/" + 
 func (d *mysqlDialect) Server() string   { return d.server }
 
 func (d *mysqlDialect) Target(source change.TableName) change.TableName {
+	if !fitsMySQL(source.Table) {
+		source.Table = sink.Respell(source.Table, fitsMySQL)
+	}
 	return sink.Target(d.database, source)
 }
 

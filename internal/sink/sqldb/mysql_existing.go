@@ -41,7 +41,7 @@ func (d *mysqlDialect) fit(ctx context.Context, name change.TableName, plain *ch
 		return fit, nil
 	}
 	unique, err := d.query(ctx, "SELECT INDEX_NAME, COLUMN_NAME FROM information_schema.STATISTICS"+isTable+" AND NON_UNIQUE = 0", name.Database, name.Table)
-	fit.Layout.Custom.Unindexed, fit.Layout.Custom.Comment = !indexesKey(fit.Layout, unique), sink.WithoutStamp(table[0][1])
+	fit.Layout.Custom.Unindexed, fit.Layout.Custom.Comment = !hasUniqueKey(fit.Layout, unique), sink.WithoutStamp(table[0][1])
 	return fit, err
 }
 
@@ -109,7 +109,7 @@ func parseMySQLType(declared string) change.Type {
 }
 
 func (d *mysqlDialect) SetAside(ctx context.Context, c *change.Copy, to change.TableName) error {
-	return d.setAside(ctx, d.quoteTable(c.Name), d.quoteTable(to))
+	return d.setAside(ctx, d.quoteTable(c.Name), d.quoteTable(to), map[bool]string{true: " (" + hiddenKey + ")"}[d.requiresKeys])
 }
 
 // Run resolves bare names in the copy's database. No statement of ours depends on the current one.

@@ -1,9 +1,14 @@
 package sqldb
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/go-sql-driver/mysql"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/crash"
@@ -43,9 +48,27 @@ func (d *mysqlDialect) Create(ctx context.Context, step *change.Step) error {
 	if err := d.createDatabase(ctx, step.Copy.Name.Database); err != nil {
 		return err
 	}
+	const rowTooLarge, columnTooLong = 1118, 1074
 	layout := step.Copy.Layout
-	definition := list(layout.Fields, ", ", func(f change.Field) string { return d.columnDefinition(layout, &f) })
-	if !layout.Keyless() {
+	if d.rowBytes(layout) <= d.maxRow {
+		if err := d.create(ctx, step, layout); !hasNumber(err, rowTooLarge, columnTooLong) {
+			return err
+		}
+	}
+	return d.create(ctx, step, outOfLine(layout))
+}
+
+func hasNumber(err error, numbers ...uint16) bool {
+	var server *mysql.MySQLError
+	return errors.As(err, &server) && slices.Contains(numbers, server.Number)
+}
+
+// hiddenKey is for a server that takes no table without a primary key.
+const hiddenKey = change.BookkeepingPrefix + "_row BIGINT UNSIGNED NOT NULL AUTO_INCREMENT /*!80023 INVISIBLE */ /*M!100303 INVISIBLE */ PRIMARY KEY"
+
+func (d *mysqlDialect) create(ctx context.Context, step *change.Step, layout *change.Layout) error {
+	definition := list(layout.Fields, ", ", func(f change.Field) string { return d.annotated(layout, &f, mysqlDefault(&f)) })
+	if d.indexesKey(layout) {
 		definition += ", PRIMARY KEY (" + list(layout.Key, ", ", func(part change.KeyPart) string {
 			name := sink.Backquote(layout.Field(part.FieldID).Name)
 			if part.Prefix > 0 {
@@ -53,12 +76,21 @@ func (d *mysqlDialect) Create(ctx context.Context, step *change.Step) error {
 			}
 			return name
 		}) + ")"
+	} else if !layout.Keyless() {
+		definition += ", KEY " + change.BookkeepingPrefix + "_key (" + d.searchIndex(layout, layout.KeyPositions()) + ")"
+	}
+	if d.requiresKeys && !d.indexesKey(layout) {
+		definition += ", " + hiddenKey
 	}
 	return d.exec(ctx, "CREATE TABLE "+d.quoteTable(step.Copy.Name)+" ("+definition+") ENGINE = InnoDB "+comment(step))
 }
 
 func (d *mysqlDialect) Clone(ctx context.Context, step *change.Step) error {
-	if err := d.exec(ctx, "CREATE TABLE "+d.quoteTable(step.Copy.Name)+" LIKE "+d.quoteTable(step.Other.Name)); err != nil {
+	const needsKey, mariaDBNeedsKey = 3750, 1173
+	err := d.exec(ctx, "CREATE TABLE "+d.quoteTable(step.Copy.Name)+" LIKE "+d.quoteTable(step.Other.Name))
+	if hasNumber(err, needsKey, mariaDBNeedsKey) { // the server didn't ask for one when the old copy was made
+		return d.Create(ctx, step)
+	} else if err != nil {
 		return err
 	}
 	crash.At(crash.StepHalfApplied)
@@ -75,6 +107,9 @@ func (d *mysqlDialect) Alter(ctx context.Context, step *change.Step, done int) e
 		return nil
 	}
 	before, after := step.Other.Layout, step.Copy.Layout
+	if !step.Copy.Adopted() && d.rowBytes(before) > d.maxRow {
+		before, after = outOfLine(before), outOfLine(after)
+	}
 	var clauses []string
 	for _, f := range before.Fields {
 		if after.Field(f.ID) == nil {
@@ -84,10 +119,10 @@ func (d *mysqlDialect) Alter(ctx context.Context, step *change.Step, done int) e
 	reordered, place := sink.Reordered(before, after), " FIRST"
 	for i := range after.Fields {
 		f := &after.Fields[i]
-		definition := d.columnDefinition(after, f)
+		definition := d.annotated(after, f, mysqlDefault(f))
 		switch old := before.Field(f.ID); {
 		case old == nil:
-			clauses = append(clauses, "ADD COLUMN "+definition+mysqlDefault(f)+place)
+			clauses = append(clauses, "ADD COLUMN "+d.annotated(after, f, mysqlInitial(f))+place)
 		case f.UserType != nil && old.Nullable == f.Nullable, step.Copy.Adopted() && d.sameButForName(before, after, f):
 			// A column of the user's table keeps its place, default and comment.
 			if old.Name != f.Name {
@@ -95,7 +130,7 @@ func (d *mysqlDialect) Alter(ctx context.Context, step *change.Step, done int) e
 			}
 		case reordered && !step.Copy.Adopted():
 			clauses = append(clauses, "CHANGE COLUMN "+sink.Backquote(old.Name)+" "+definition+place)
-		case d.columnDefinition(before, old) != definition:
+		case d.annotated(before, old, mysqlDefault(old)) != definition:
 			clauses = append(clauses, "CHANGE COLUMN "+sink.Backquote(old.Name)+" "+definition)
 		}
 		place = " AFTER " + sink.Backquote(f.Name)
@@ -109,15 +144,44 @@ func (d *mysqlDialect) sameButForName(before, after *change.Layout, f *change.Fi
 	return d.columnDefinition(before, &renamed) == d.columnDefinition(after, f)
 }
 
-// mysqlDefault gives existing rows an added field's Initial.
+// annotated is a column's definition with a default and its comment, which the server keeps in utf8mb3.
+func (d *mysqlDialect) annotated(layout *change.Layout, f *change.Field, defaultClause string) string {
+	definition := d.columnDefinition(layout, f) + defaultClause
+	if f.Comment == "" {
+		return definition
+	}
+	comment := strings.Map(func(r rune) rune { return map[bool]rune{true: '?', false: r}[r > 0xffff] }, f.Comment)
+	return definition + " COMMENT " + string(sink.AppendMySQLString(nil, []byte(comment)))
+}
+
+// takesOnlyExpressions reports whether a type's default must be one, whose text the server stores and parses again.
+func takesOnlyExpressions(t *change.Type) bool {
+	return t.Large || t.Kind == change.JSON || t.Kind == change.Geometry || t.Kind == change.Embedding
+}
+
 func mysqlDefault(f *change.Field) string {
+	switch value, fits := f.Type.Parse(nil, []byte(f.Default.Text)); {
+	case f.Default.Now:
+		return fmt.Sprintf(" DEFAULT CURRENT_TIMESTAMP(%d)", f.Type.Scale)
+	case !f.Default.Constant || !fits || takesOnlyExpressions(&f.Type):
+		return ""
+	default:
+		return " DEFAULT " + string(appendLiteral(nil, &f.Type, value))
+	}
+}
+
+// mysqlInitial gives existing rows an added field's Initial. They get a zero or the first label unasked.
+func mysqlInitial(f *change.Field) string {
 	t := &f.Type
 	value, _ := t.Parse(nil, f.Initial.Text) // it was printed from this type
+	isImplicit := len(value) == 0 || (t.Width() > 0 || t.Kind == change.Binary && t.Fixed) && len(bytes.Trim(value, "\x00")) == 0
+	if t.Kind == change.Enum {
+		isImplicit = string(value) == t.Labels[0]
+	}
 	switch {
-	case f.Initial.Null || len(value) == 0 && !f.Nullable && t.Kind != change.Enum:
+	case f.Initial.Null || isImplicit && !f.Nullable && mysqlDefault(f) == "":
 		return ""
-	case t.Large || t.Kind == change.JSON || t.Kind == change.Geometry || t.Kind == change.Embedding:
-		// These take only expressions, whose text the server stores and parses again.
+	case takesOnlyExpressions(t):
 		if t.IsText() {
 			return fmt.Sprintf(" DEFAULT (CONVERT(x'%x' USING utf8mb4))", value)
 		}

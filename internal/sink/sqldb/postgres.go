@@ -45,15 +45,18 @@ type postgresDialect struct {
 	config PostgresConfig
 	// home is the schema of the bookkeeping tables.
 	home string
+	// settings starts each transaction, and writerKey is the advisory lock that those of the job's writer hold.
+	settings  string
+	writerKey int64
 }
 
-// postgresSettings override what a server's or user's defaults could break.
-var postgresSettings = map[string]string{
-	"application_name": "tailrace", "client_encoding": "UTF8", "standard_conforming_strings": "on",
-	"TimeZone": "UTC", "DateStyle": "ISO", "IntervalStyle": "postgres", "extra_float_digits": "3",
-	"default_transaction_isolation": "read committed", "statement_timeout": "0", "idle_in_transaction_session_timeout": "0",
-	"row_security": "off", // a policy is then an error, and hides no row
-}
+// These override what a server's or user's defaults could break. A pooler such as PgBouncer takes only the
+// parameters at the start, and keeps those up on each server connection. All else lasts for one transaction, as that is all that may be ours.
+var postgresParameters = map[string]string{"application_name": "tailrace", "client_encoding": "UTF8", "standard_conforming_strings": "on", "TimeZone": "UTC", "DateStyle": "ISO"}
+
+const postgresSettings = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3; " +
+	"SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0; " +
+	"SET LOCAL row_security = off" // a policy is then an error, and hides no row
 
 // OpenPostgres connects and writes nothing.
 func OpenPostgres(ctx context.Context, c PostgresConfig) (*change.Sink, error) {
@@ -63,9 +66,9 @@ func OpenPostgres(ctx context.Context, c PostgresConfig) (*change.Sink, error) {
 		return nil, fmt.Errorf("%w; unset the environment's PG variables", err)
 	}
 	config.Host, config.Port, config.User, config.Password, config.Database = c.Host, uint16(c.Port), c.User, c.Password, c.Database
-	config.TLSConfig, config.Fallbacks, config.ConnectTimeout, config.RuntimeParams = c.TLS, nil, c.Timeout, postgresSettings
+	config.TLSConfig, config.Fallbacks, config.ConnectTimeout, config.RuntimeParams = c.TLS, nil, c.Timeout, postgresParameters
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec // a cached statement would not survive a schema change
-	d := &postgresDialect{session: &session{db: stdlib.OpenDB(*config), classify: classifyPostgres, numbered: true}, config: c}
+	d := &postgresDialect{session: &session{db: stdlib.OpenDB(*config), classify: classifyPostgres, numbered: true}, config: c, settings: postgresSettings}
 
 	// Jobs of one name that write to different schemas share the bookkeeping tables, but no checkpoint.
 	prefix := ""
@@ -73,12 +76,13 @@ func OpenPostgres(ctx context.Context, c PostgresConfig) (*change.Sink, error) {
 		prefix = doubleQuote(c.Schema) + "."
 	}
 	job := prefix + c.Job
+	d.writerKey = advisoryKey("transaction " + job)
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	if err = d.connect(ctx); err != nil {
 		cure := "check sink.url and sink.tls, that the database exists, and that the server runs and lets this user in"
 		if errors.As(err, new(*tls.CertificateVerificationError)) {
-			cure = "give the server's authority in sink.tls.ca-file, or the name on its certificate in sink.tls.server-name"
+			cure = change.CertificateCure("sink")
 		}
 		err = fmt.Errorf("connect to the sink at %s: %w; %s", d.addr(), err, cure)
 	} else if err = d.inspectServer(ctx); err == nil {
@@ -88,7 +92,7 @@ func OpenPostgres(ctx context.Context, c PostgresConfig) (*change.Sink, error) {
 		d.close()
 		return nil, err
 	}
-	return (&Sink{dialect: d, values: d, clonesTypes: true, session: d.session, job: job, jobPrefix: prefix}).parts(c.Log), nil
+	return (&Sink{dialect: d, values: d, clonesTypes: true, annotates: true, session: d.session, job: job, jobPrefix: prefix}).parts(c.Log), nil
 }
 
 func (d *postgresDialect) inspectServer(ctx context.Context) error {
@@ -99,10 +103,13 @@ func (d *postgresDialect) inspectServer(ctx context.Context) error {
 	case state[0][0] != "UTF8":
 		return fmt.Errorf("the sink's database has the encoding %s, which can't hold all text; name one in sink.url that was created with ENCODING 'UTF8'", state[0][0])
 	case state[0][1] == "off":
-		return d.exec(ctx, "SET synchronous_commit = local")
-	default:
-		return nil
+		d.settings += "; SET LOCAL synchronous_commit = local"
 	}
+	var server *pgconn.PgError
+	if err = d.withSettings(ctx, func() error { return nil }); errors.As(err, &server) && strings.Contains(server.Message, "statement pooling") {
+		return errors.New("the sink is a pooler that allows no transactions; set its pool_mode to session or transaction, or point sink.url at the server itself")
+	}
+	return err
 }
 
 // findHome returns the schema that has the job's checkpoint, so that no grant
@@ -142,7 +149,7 @@ var postgresCures = map[string]string{
 	"42P01": resyncCure,
 	"42703": resyncCure,
 	"2BP01": "drop the view or other object of yours that depends on what must go, and start the job again; if the table is parked, also run tailrace resync for it",
-	"54000": "if a key is too long for PostgreSQL's index, declare a shorter one in table-names-config",
+	"54000": "if a key is too long for its index, run tailrace resync for the table; if a row is too big, leave some columns out with a filter transform",
 }
 
 func classifyPostgres(err error) error {
@@ -192,9 +199,20 @@ func (d *postgresDialect) own(table string) change.TableName {
 	return change.TableName{Database: d.home, Table: table}
 }
 
-func (d *postgresDialect) begin(ctx context.Context) error { return d.exec(ctx, "BEGIN") }
-func (d *postgresDialect) lockRow() string                 { return " FOR UPDATE" }
-func (d *postgresDialect) transactionalDDL() bool          { return true }
+func (d *postgresDialect) begin(ctx context.Context) error {
+	return d.run(ctx, d.settings, fmt.Sprintf("SELECT pg_advisory_xact_lock(%d)", d.writerKey))
+}
+
+func (d *postgresDialect) withSettings(ctx context.Context, statements func() error) error {
+	err := d.exec(ctx, d.settings)
+	if err == nil {
+		err = statements()
+	}
+	return cmp.Or(err, d.exec(ctx, "ROLLBACK"))
+}
+
+func (d *postgresDialect) lockRow() string        { return " FOR UPDATE" }
+func (d *postgresDialect) transactionalDDL() bool { return true }
 
 func (d *postgresDialect) putEntry(table string) string {
 	return "INSERT INTO " + table + " (job, entry, value) VALUES (?, ?, ?) ON CONFLICT (job, entry) DO UPDATE SET value = excluded.value"
@@ -220,26 +238,26 @@ func advisoryKey(name string) int64 {
 	return int64(binary.BigEndian.Uint64(sum[:]) >> 1)
 }
 
-// takeOver ends the earlier writer's session, which may hold locks. An advisory lock tells which session that is.
+// takeOver ends a transaction of an earlier writer's that doesn't end by itself, as it holds locks. An advisory lock tells
+// which that is. Behind a pooler the session may be another client's a moment later, so it is ended only while that very transaction runs.
 func (d *postgresDialect) takeOver(ctx context.Context, job string) error {
-	key := advisoryKey("writer " + job)
-	for {
-		locked, err := d.query(ctx, "SELECT 1 WHERE pg_try_advisory_lock(?)", key)
-		if err != nil {
-			return err
-		}
-		if len(locked) > 0 {
-			return d.createBookkeeping(ctx)
-		}
-		if err := d.exec(ctx, "SELECT pg_terminate_backend(pid), pg_sleep(0.05) FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 1 "+
-			"AND (classid::bigint << 32 | objid::bigint) = ? AND database = (SELECT oid FROM pg_database WHERE datname = current_database())", key); err != nil {
-			return fmt.Errorf("end the session of this job's earlier writer: %w; stop that process", err)
-		}
+	const holders = " FROM pg_locks l JOIN pg_stat_activity a USING (pid) WHERE locktype = 'advisory' AND granted AND objsubid = 1 AND datname = current_database() " +
+		"AND application_name = 'tailrace' AND state IS DISTINCT FROM 'idle' AND pid <> pg_backend_pid() AND (classid::bigint << 32 | objid::bigint) IN (?, ?)"
+	const patience, pause = 10, 0.05
+	keys := []any{d.writerKey, advisoryKey("writer " + job)} // the first release held that one for its session
+	holder, err := d.query(ctx, "SELECT virtualtransaction"+holders, keys...)
+	for tries := 0; len(holder) > 0 && err == nil; tries++ {
+		holder, err = d.query(ctx, "SELECT virtualtransaction, CASE WHEN ? THEN pg_terminate_backend(pid) END, pg_sleep(?)::text"+holders+" AND virtualtransaction = ?",
+			tries >= patience, pause, keys[0], keys[1], holder[0][0])
 	}
+	if err != nil {
+		return fmt.Errorf("end the transaction of this job's earlier writer: %w; stop that process", err)
+	}
+	return d.createBookkeeping(ctx)
 }
 
 func (d *postgresDialect) createBookkeeping(ctx context.Context) error {
-	err := d.begin(ctx)
+	err := d.exec(ctx, d.settings)
 	if err == nil {
 		err = d.createSchema(ctx, d.home)
 	}

@@ -25,6 +25,10 @@ func (d *postgresDialect) Check(ctx context.Context, copies []*change.Copy) (fin
 		switch {
 		case err != nil:
 			return nil, err
+		case len(usable) == 0 && strings.HasPrefix(schema, "pg_"):
+			findings = append(findings, change.Finding{Fatal: true, Text: fmt.Sprintf("PostgreSQL keeps the schemas that start with pg_ for itself, "+
+				"so no table can go into %s; name another in sink.table", schema)})
+			continue
 		case len(usable) == 0 && !createsSchemas:
 			cure = "CREATE SCHEMA " + doubleQuote(schema) + " AUTHORIZATION " + user
 		case len(usable) > 0 && usable[0][0] != "true":

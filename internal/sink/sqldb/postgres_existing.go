@@ -46,7 +46,7 @@ func (d *postgresDialect) fit(ctx context.Context, name change.TableName, plain 
 	unique, err := d.query(ctx, "SELECT i.indexrelid::text, a.attname FROM "+postgresTables+" JOIN pg_index i ON i.indrelid = c.oid "+
 		"JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = ANY (i.indkey)"+isPostgresTable+
 		" AND i.indisunique AND i.indimmediate AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL", name.Database, name.Table)
-	fit.Layout.Custom.Unindexed, fit.Layout.Custom.Comment = !indexesKey(fit.Layout, unique), sink.WithoutStamp(table[0][0])
+	fit.Layout.Custom.Unindexed, fit.Layout.Custom.Comment = !hasUniqueKey(fit.Layout, unique), sink.WithoutStamp(table[0][0])
 	return fit, err
 }
 
@@ -94,7 +94,7 @@ func holdInPostgres(plain *change.Layout, f *change.Field) (problem string) {
 }
 
 func (d *postgresDialect) SetAside(ctx context.Context, c *change.Copy, to change.TableName) error {
-	return d.setAside(ctx, d.quoteTable(c.Name), d.quoteTable(to))
+	return d.setAside(ctx, d.quoteTable(c.Name), d.quoteTable(to), "")
 }
 
 func (d *postgresDialect) Run(ctx context.Context, _ *change.Copy, statement string) error {

@@ -130,7 +130,7 @@ func (t *postgresTable) alterationsFor(want *postgresTable, keyName string) (cla
 			continue
 		}
 		if old[1] != c[1] {
-			clauses, retyped = append(clauses, "ALTER COLUMN "+name+" TYPE "+c[1]+" USING NULL"), append(retyped, c[0])
+			clauses, retyped = append(clauses, "ALTER COLUMN "+name+" DROP DEFAULT", "ALTER COLUMN "+name+" TYPE "+c[1]+" USING NULL"), append(retyped, c[0])
 		}
 		if old[2] != c[2] {
 			clauses = append(clauses, "ALTER COLUMN "+name+map[string]string{"true": " SET", "false": " DROP"}[c[2]]+" NOT NULL")

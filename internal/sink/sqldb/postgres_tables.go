@@ -40,15 +40,52 @@ func postgresDefinition(layout *change.Layout, f *change.Field) string {
 func (d *postgresDialect) Create(ctx context.Context, step *change.Step) error {
 	layout := step.Copy.Layout
 	definition := list(layout.Fields, ", ", func(f change.Field) string { return postgresDefinition(layout, &f) })
-	if !layout.Keyless() {
-		// An index takes a name among the tables, so it gets one that no table will want.
-		definition += ", CONSTRAINT " + doubleQuote(postgresName(change.BookkeepingPrefix+"_key_"+step.Copy.ID.String())) +
-			" PRIMARY KEY (" + list(layout.KeyPositions(), ", ", func(at int) string { return postgresColumn(layout.Fields[at].Name) }) + ")"
+	keyName := change.BookkeepingPrefix + "_key_" + step.Copy.ID.String() // an index takes a name among the tables, so it gets one that no table will want
+	var additions []string
+	if d.indexesKey(layout) {
+		definition += ", CONSTRAINT " + doubleQuote(postgresName(keyName)) + " PRIMARY KEY (" + list(postgresNames(layout, layout.KeyPositions()), ", ", doubleQuote) + ")"
+	} else {
+		additions = d.searchIndexes(&step.Copy, layout.KeyPositions(), keyName)
 	}
-	return d.create(ctx, step, definition)
+	for i := range layout.Fields {
+		additions = append(additions, d.annotations(&step.Copy, &change.Field{}, &layout.Fields[i])...)
+	}
+	if err := d.create(ctx, step, definition); err != nil || len(additions) == 0 {
+		return err
+	}
+	return d.run(ctx, additions...)
 }
 
+// annotations returns the statements that take a column from one default and comment to another.
+func (d *postgresDialect) annotations(c *change.Copy, old, f *change.Field) (statements []string) {
+	table, column := d.quoteTable(c.Name), postgresColumn(f.Name)
+	if old.Default != f.Default {
+		statements = append(statements, "ALTER TABLE "+table+" ALTER COLUMN "+column+" "+postgresDefault(c.Layout, f))
+	}
+	if old.Comment != f.Comment {
+		statements = append(statements, "COMMENT ON COLUMN "+table+"."+column+" IS "+postgresLiteral(&sink.AnyText, []byte(f.Comment)))
+	}
+	return statements
+}
+
+// postgresDefault leaves out one that the column couldn't hold as it is.
+func postgresDefault(layout *change.Layout, f *change.Field) string {
+	if f.Default.Now {
+		return "SET DEFAULT CURRENT_TIMESTAMP"
+	}
+	if value, fits := f.Type.Parse(nil, []byte(f.Default.Text)); f.Default.Constant && fits {
+		if _, rule := postgresFit(&f.Type, value); rule == "" && vetValue(layout, f, value, rule) == nil {
+			return "SET DEFAULT " + postgresLiteral(&f.Type, value)
+		}
+	}
+	return "DROP DEFAULT"
+}
+
+// Clone doesn't pass on a primary key that long values would overflow, as the first release made it.
 func (d *postgresDialect) Clone(ctx context.Context, step *change.Step) error {
+	if layout := step.Copy.Layout; !layout.Keyless() && !d.indexesKey(layout) {
+		return d.Create(ctx, step)
+	}
 	return d.create(ctx, step, "LIKE "+d.quoteTable(step.Other.Name)+" INCLUDING ALL")
 }
 
@@ -78,7 +115,7 @@ func (d *postgresDialect) Alter(ctx context.Context, step *change.Step, done int
 		return nil
 	}
 	before, after := step.Other.Layout, step.Copy.Layout
-	var clauses, redefinitions, retyped []string
+	var clauses, redefinitions, retyped, annotations []string
 	for _, f := range before.Fields {
 		if after.Field(f.ID) == nil {
 			clauses = append(clauses, "DROP COLUMN "+postgresColumn(f.Name))
@@ -94,8 +131,12 @@ func (d *postgresDialect) Alter(ctx context.Context, step *change.Step, done int
 			if postgresType(after, old) != postgresType(after, f) {
 				retyped = append(retyped, postgresColumnName(f.Name))
 			}
+			if !step.Copy.Adopted() {
+				annotations = append(annotations, d.annotations(&step.Copy, old, f)...)
+			}
 			continue
 		}
+		annotations = append(annotations, d.annotations(&step.Copy, &change.Field{}, f)...)
 		initial, err := d.initial(&step.Copy, f)
 		if err != nil {
 			return err
@@ -110,6 +151,11 @@ func (d *postgresDialect) Alter(ctx context.Context, step *change.Step, done int
 	}
 	if len(redefinitions) > 0 { // together, so that the table is rewritten once at most
 		if err := d.retype(ctx, table, retyped, "ALTER TABLE "+table+" "+strings.Join(redefinitions, ", ")); err != nil {
+			return err
+		}
+	}
+	if len(annotations) > 0 {
+		if err := d.run(ctx, annotations...); err != nil {
 			return err
 		}
 	}

@@ -2,7 +2,6 @@ package sqldb
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
@@ -33,9 +32,7 @@ func postgresName(name string) string {
 }
 
 func withHash(name string) string {
-	sum := sha256.Sum256([]byte(name))
-	suffix := fmt.Sprintf("_%x", sum[:6])
-	return strings.ToValidUTF8(name[:min(len(name), maxPostgresName-len(suffix))], "") + suffix
+	return sink.Respell(name, func(name string) bool { return len(name) <= maxPostgresName })
 }
 
 var systemColumns = []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}

@@ -3,49 +3,86 @@ package sqldb
 import (
 	"context"
 	"database/sql"
-	"slices"
+	"math"
+	"strconv"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
-// A readback is what a dialect adds so that its copies can be verified.
+// A readback is what a dialect adds so that its copies can be read back.
 type readback interface {
 	Check(ctx context.Context, copies []*change.Copy) ([]change.Finding, error)
 	// selectText selects a field so that the driver gives text which Type.Parse reads.
 	selectText(f *change.Field) string
-	// keyEquals returns a condition on one field of the key, and its arguments.
+	// keyEquals returns a condition on one field, and its arguments.
 	keyEquals(f *change.Field, value []byte) (string, []any)
+	quoteColumn(name string) string
+	// index makes one under a name, unless another serves.
+	index(ctx context.Context, c *change.Copy, positions []int, name string) error
 }
 
 const keysPerLookup = 200
 
 // Scan implements change.CopyReader.
-func (s *Sink) Scan(ctx context.Context, c *change.Copy, keys []change.RowKey, each func(row [][]byte) error) error {
-	fields := c.Layout.Fields
+func (s *Sink) Scan(ctx context.Context, c *change.Copy, l change.Lookup, each func(row [][]byte) error) error {
+	fields, query := l.Selected(c.Layout), "SELECT "
+	if l.Distinct && !c.Adopted() { // in a table of the job's, a lookup of one value finds those that DISTINCT has merged with it
+		query += "DISTINCT "
+	}
 	each = withCanonicalJSON(fields, each)
-	query := "SELECT " + list(fields, ", ", func(f change.Field) string { return s.selectText(&f) }) + " FROM " + s.quoteTable(c.Name)
-	if keys == nil {
-		return s.scan(ctx, query, nil, len(fields), each)
-	}
-	for some := range slices.Chunk(keys, keysPerLookup) {
-		wanted := sink.KeyBatch(c.Layout, some)
-		alternatives := []string{"FALSE"}
-		var arguments []any
-		for row := range wanted.Len() {
-			alternatives = append(alternatives, list(c.Layout.KeyPositions(), " AND ", func(at int) string {
-				condition, more := s.keyEquals(&fields[at], wanted.Columns[at].Value(row))
-				arguments = append(arguments, more...)
-				return condition
-			}))
+	query += list(fields, ", ", func(f change.Field) string { return s.selectText(&f) }) + " FROM " + s.quoteTable(c.Name)
+	return s.sparingTransaction(ctx, func() error {
+		if l.Positions == nil {
+			return s.scan(ctx, query, nil, len(fields), each)
 		}
-		if err := s.scan(ctx, query+" WHERE "+strings.Join(alternatives, " OR "), arguments, len(fields), each); err != nil {
-			return err
+		wanted := l.Rows(c.Layout)
+		for first := 0; first < wanted.Len(); first += keysPerLookup {
+			condition, arguments := s.matching(c.Layout, l.Positions, wanted, first, min(first+keysPerLookup, wanted.Len()))
+			if err := s.scan(ctx, query+" WHERE "+condition, arguments, len(fields), each); err != nil {
+				return err
+			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
+
+// matching returns the condition that some fields hold the values of one of a batch's rows.
+func (s *Sink) matching(layout *change.Layout, positions []int, b *change.Batch, from, to int) (_ string, arguments []any) {
+	var alternatives []string
+	for row := from; row < to; row++ {
+		alternatives = append(alternatives, list(positions, " AND ", func(at int) string {
+			if b.Columns[at].IsNull(row) {
+				return s.quoteColumn(layout.Fields[at].Name) + " IS NULL"
+			}
+			condition, more := s.keyEquals(&layout.Fields[at], b.Columns[at].Value(row))
+			arguments = append(arguments, more...)
+			return condition
+		}))
+	}
+	return strings.Join(alternatives, " OR "), arguments
+}
+
+// Highest implements change.CopyReader.
+func (s *Sink) Highest(ctx context.Context, c *change.Copy, position int) (highest []byte, err error) {
+	err = s.sparingTransaction(ctx, func() error {
+		rows, err := s.session.query(ctx, "SELECT MAX("+s.quoteColumn(c.Layout.Fields[position].Name)+") FROM "+s.quoteTable(c.Name))
+		if err == nil && rows[0][0] != "" {
+			highest = []byte(rows[0][0])
+		}
+		return err
+	})
+	// SQLite keeps an integer that it can't hold as text, and sorts those as text.
+	if _, fits := strconv.ParseInt(string(highest), 10, 64); highest != nil && fits != nil {
+		highest = strconv.AppendUint(nil, math.MaxUint64, 10)
+	}
+	return highest, err
+}
+
+func (d *mysqlDialect) quoteColumn(name string) string    { return sink.Backquote(name) }
+func (d *postgresDialect) quoteColumn(name string) string { return postgresColumn(name) }
+func (d *sqliteDialect) quoteColumn(name string) string   { return doubleQuote(name) }
 
 // scan prepares its query, since MySQL's text protocol rounds a FLOAT.
 func (s *Sink) scan(ctx context.Context, query string, arguments []any, width int, each func(row [][]byte) error) error {

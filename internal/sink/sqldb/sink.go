@@ -25,6 +25,10 @@ type dialect interface {
 	Server() string
 	Target(source change.TableName) change.TableName
 	Fold(name change.TableName) change.TableName
+	ColumnName(name string) string
+	Refusal(layout *change.Layout) error
+	// indexesKey reports whether a table that the sink makes has a primary key. Any other with a key has an index that is not unique.
+	indexesKey(layout *change.Layout) bool
 	Stamps(ctx context.Context, databases []string) (map[change.TableName]change.CopyID, error)
 	// homes lists the databases that have a table of checkpoints.
 	homes(ctx context.Context) ([][]string, error)
@@ -57,8 +61,10 @@ type valueRules interface {
 	canAlter(before, after *change.Layout) bool
 	lossyKey(layout *change.Layout, b *change.Batch) int
 	stored(f *change.Field, value []byte) []byte
-	// shelter runs statements whose failure leaves the open transaction usable.
+	// withSavepoint runs statements whose failure leaves the open transaction usable.
 	withSavepoint(ctx context.Context, statements func() error) error
+	// withSettings runs statements that read copies while no transaction is open.
+	withSettings(ctx context.Context, statements func() error) error
 }
 
 // lenient is the valueRules of a database that holds every value, and whose transactions outlive an error.
@@ -69,13 +75,15 @@ func (lenient) lossyKey(*change.Layout, *change.Batch) int                     {
 func (lenient) stored(_ *change.Field, value []byte) []byte                    { return value }
 func (lenient) withSavepoint(_ context.Context, statements func() error) error { return statements() }
 
+func (lenient) withSettings(_ context.Context, statements func() error) error { return statements() }
+
 // A Sink implements each part of a change.Sink.
 type Sink struct {
 	dialect
 	values valueRules
-	// clonesTypes means that a new copy takes its columns' types from the old one.
-	clonesTypes bool
-	session     *session
+	// clonesTypes means that a new copy takes its columns' types from the old one, and annotates that columns take defaults and comments.
+	clonesTypes, annotates bool
+	session                *session
 	// job is the checkpoint's key, which is jobPrefix and the job's name.
 	job, jobPrefix string
 	epoch          string
@@ -90,7 +98,7 @@ const writerEntry = "writer"
 func (s *Sink) parts(log *slog.Logger) *change.Sink {
 	s.session.log = log
 	return &change.Sink{Identity: s.Identity(), Server: s.Server(), RowWriter: s, SinkTables: s, StateStore: s, Rules: s, Close: s.Close,
-		Capabilities: change.Capabilities{Reader: s, Adopter: s}}
+		Capabilities: change.Capabilities{Reader: s, Adopter: s, Defaults: s.annotates, Comments: s.annotates}}
 }
 
 // Close rolls back what is not committed.
@@ -201,13 +209,18 @@ func (d *sqliteDialect) putEntry(table string) string { return replaceEntry(tabl
 
 // Apply implements change.SinkTables.
 func (s *Sink) Apply(ctx context.Context, step *change.Step) error {
+	return s.changing(ctx, func() error { return sink.Apply(ctx, s, s, step) })
+}
+
+// changing runs DDL as the job's writer.
+func (s *Sink) changing(ctx context.Context, statements func() error) error {
 	if !s.transactionalDDL() { // then takeOver has cut off every earlier writer
-		return sink.Apply(ctx, s, s, step)
+		return statements()
 	}
 	if err := s.ensureOpen(ctx); err != nil {
 		return err
 	}
-	if err := sink.Apply(ctx, s, s, step); err != nil {
+	if err := statements(); err != nil {
 		_ = s.end(ctx, "ROLLBACK") // it fails only where the error has rolled back already
 		return err
 	}
@@ -226,7 +239,7 @@ func (s *Sink) Inspect(ctx context.Context, name change.TableName, layout *chang
 // sparingTransaction runs statements whose failure may only park one table, so that the others' rows must still commit.
 func (s *Sink) sparingTransaction(ctx context.Context, statements func() error) error {
 	if !s.open {
-		return statements()
+		return s.values.withSettings(ctx, statements)
 	}
 	return s.values.withSavepoint(ctx, statements)
 }
@@ -264,7 +277,7 @@ func (s *Sink) HighestVersion(context.Context, *change.Copy) (uint64, error) { r
 
 // CanAlter implements change.Rules.
 func (s *Sink) CanAlter(before, after *change.Layout) bool {
-	return s.values.canAlter(before, after)
+	return s.values.canAlter(before, after) && (before.Custom != nil || s.indexesKey(before) == s.indexesKey(after))
 }
 
 // LossyKey implements change.Rules.

@@ -82,6 +82,9 @@ func (d *sqliteDialect) Identity() string { return "sqlite:" + d.path }
 func (d *sqliteDialect) Server() string   { return "" }
 
 func (d *sqliteDialect) Target(source change.TableName) change.TableName {
+	if strings.HasPrefix(d.Fold(source).Table, "sqlite_") { // SQLite keeps these for itself
+		source.Table = sink.Respell("_"+source.Table, func(string) bool { return true })
+	}
 	return change.TableName{Table: source.Table}
 }
 
@@ -214,12 +217,10 @@ func (d *sqliteDialect) deleteByKey(ctx context.Context, w change.Write, rows []
 }
 
 func (d *sqliteDialect) deleteEqual(ctx context.Context, w change.Write, row, count int) (int64, error) {
-	layout := w.Copy.Layout
-	for _, rowID := range []string{"rowid", "_rowid_", "oid"} {
-		if layout.Find(rowID) < 0 {
-			return d.forRows(ctx, fmt.Sprintf("DELETE FROM %s WHERE %s IN (SELECT %[2]s FROM %[1]s WHERE %[3]s LIMIT %d)",
-				d.quoteTable(w.Copy.Name), rowID, sameIdentity(layout), count), w, layout.IdentityPositions(), []int{row})
-		}
+	layout, rowID := w.Copy.Layout, sqliteRowID(w.Copy.Layout)
+	if rowID == "" {
+		return 0, errNoRowID
 	}
-	return 0, errors.New("its columns take all three names of SQLite's row id, so one of two equal rows can't be deleted; give the table a key")
+	return d.forRows(ctx, fmt.Sprintf("DELETE FROM %s WHERE %s IN (SELECT %[2]s FROM %[1]s WHERE %[3]s LIMIT %d)",
+		d.quoteTable(w.Copy.Name), rowID, sameIdentity(layout), count), w, layout.IdentityPositions(), []int{row})
 }

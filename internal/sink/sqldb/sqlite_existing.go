@@ -35,7 +35,7 @@ func (d *sqliteDialect) fit(ctx context.Context, name change.TableName, plain *c
 		return holdInSQLite(f)
 	})
 	if fit.Layout != nil {
-		fit.Layout.Custom.Unindexed = !indexesKey(fit.Layout, unique)
+		fit.Layout.Custom.Unindexed = !hasUniqueKey(fit.Layout, unique)
 	}
 	return fit, err
 }
@@ -74,7 +74,7 @@ func holdInSQLite(f *change.Field) (problem string) {
 }
 
 func (d *sqliteDialect) SetAside(ctx context.Context, c *change.Copy, to change.TableName) error {
-	return d.setAside(ctx, d.quoteTable(c.Name), d.quoteTable(to))
+	return d.setAside(ctx, d.quoteTable(c.Name), d.quoteTable(to), "")
 }
 
 func (d *sqliteDialect) Run(ctx context.Context, _ *change.Copy, statement string) error {

@@ -98,6 +98,11 @@ func (d *sqliteDialect) Alter(ctx context.Context, step *change.Step, done int) 
 			statements = append(statements, alter+" DROP COLUMN "+doubleQuote(f.Name))
 		}
 	}
+	if len(statements) > 0 {
+		if err := d.dropLookupIndexes(ctx, step.Copy.Name); err != nil {
+			return err
+		}
+	}
 	for _, r := range slices.Concat(sink.Renames(before, after)...) {
 		statements = append(statements, alter+" RENAME COLUMN "+doubleQuote(r.From)+" TO "+doubleQuote(r.To))
 	}

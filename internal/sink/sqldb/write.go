@@ -33,7 +33,7 @@ func (s *Sink) Write(ctx context.Context, writes []change.Write) error {
 // survivors. So rows may trade unique values, and no row ever displaces another.
 func (s *Sink) writeKeyed(ctx context.Context, w change.Write) error {
 	stale, survivors := collapse(w.Batch, w.Copy.Layout.KeyPositions())
-	if custom := w.Copy.Layout.Custom; custom != nil && custom.Unindexed { // no insert would tell of a row that is there
+	if custom := w.Copy.Layout.Custom; custom != nil && custom.Unindexed || custom == nil && !s.indexesKey(w.Copy.Layout) { // no insert would tell of a row that is there
 		stale = append(stale, survivors...)
 	}
 	if err := s.deleteByKey(ctx, w, stale); err != nil {
@@ -113,7 +113,7 @@ func (s *Sink) writeKeyless(ctx context.Context, w change.Write) error {
 		}
 		if removed, err := s.deleteEqual(ctx, w, t.row, t.deleted); err != nil {
 			return err
-		} else if removed != int64(t.deleted) {
+		} else if removed != int64(t.deleted) && !w.Lenient {
 			return sink.MissingRow()
 		}
 	}

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -32,20 +30,20 @@ func (s *Source) Check(ctx context.Context, tables []change.TableName) (findings
 		}
 		refuse(s.checkBinlogGrant(conn))
 		refuse(s.checkReplica(conn))
-		if !s.server.usesGTIDs() && !s.server.mariaDB {
-			_, problem := commitLocks(conn)
-			refuse(problem)
-		}
-		cascades, problem := s.cascades(conn)
+		refuse(s.checkFence(conn))
+		retention, problem := s.server.retentionFindings(conn)
 		refuse(problem)
-		findings = append(findings, cascades.findings(tables)...)
+		findings = append(findings, retention...)
 		if err := s.readSpecialTables(conn); err != nil {
 			return err
 		}
 		findings = append(findings, s.special.Load().findings(tables)...)
 		return nil
 	})
-	findings = append(findings, s.server.advice()...)
+	if s.server.variables["sync_binlog"] != "1" && s.server.service != amazonAurora {
+		findings = append(findings, change.Finding{Advice: true, Text: "the source doesn't sync its binlog, so after a power failure it may " +
+			"lack changes that the copy has, or the other way round; " + s.server.settingCure("sync_binlog", "1")})
+	}
 	return findings, errors.Join(err, failure)
 }
 
@@ -57,36 +55,15 @@ func (s *server) settingProblems() (problems []error) {
 	}
 	if strings.Contains(s.variables["version"]+s.variables["version_comment"], "OceanBase") {
 		return []error{errors.New("the source is OceanBase, whose binlog positions don't order its snapshots; no table can be backfilled " +
-			"from it exactly, under 'startup.mode = initial' or 'scan.binlog.newly-added-table.snapshot.enabled'; use MySQL 8.0 or later")}
+			"from it exactly, under 'startup.mode = initial' or 'scan.binlog.newly-added-table.snapshot.enabled'; use MySQL 5.7 or later")}
 	}
-	if !s.mariaDB && s.version < 80000 {
-		return []error{fmt.Errorf("the source is MySQL %s; upgrade it to 8.0 or later", s.variables["version"])}
+	if !s.mariaDB && s.version < 50709 {
+		return []error{fmt.Errorf("the source is MySQL %s; upgrade it to 5.7 or later", s.variables["version"])}
 	}
-	want("log_bin", "ON", "start the server with --log-bin")
-	want("binlog_format", "ROW", s.setGlobal("binlog_format = 'ROW'")+", then reconnect its clients")
-	want("binlog_row_image", "FULL", s.setGlobal("binlog_row_image = 'FULL'")+", then reconnect its clients")
-	want("log_bin_compress", "OFF", s.setGlobal("log_bin_compress = OFF"))
+	want("log_bin", "ON", logBinCures[s.service])
+	want("binlog_format", "ROW", s.settingCure("binlog_format", "'ROW'")+", then reconnect its clients")
+	want("binlog_row_image", "FULL", s.settingCure("binlog_row_image", "'FULL'")+", then reconnect its clients")
 	return problems
-}
-
-func (s *server) advice() (findings []change.Finding) {
-	const day = 24 * 60 * 60
-	if seconds, _ := strconv.Atoi(s.variables["binlog_expire_logs_seconds"]); seconds > 0 && seconds < 3*day {
-		findings = append(findings, change.Finding{Advice: true, Text: fmt.Sprintf("the source keeps its binlog for only %s, and a job that is "+
-			"stopped for longer must copy everything again; %s", time.Duration(seconds)*time.Second, s.setGlobal(fmt.Sprint("binlog_expire_logs_seconds = ", 7*day)))})
-	}
-	if s.variables["sync_binlog"] != "1" {
-		findings = append(findings, change.Finding{Advice: true, Text: "the source doesn't sync its binlog, so after a power failure it may " +
-			"lack changes that the copy has, or the other way round; " + s.setGlobal("sync_binlog = 1")})
-	}
-	return findings
-}
-
-func (s *server) setGlobal(assignment string) string {
-	if s.mariaDB {
-		return "run: SET GLOBAL " + assignment
-	}
-	return "run: SET PERSIST " + assignment
 }
 
 func (s *Source) checkLogFilters(conn *wire.Conn, tables []change.TableName) error {

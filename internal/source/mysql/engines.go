@@ -22,6 +22,8 @@ type specialTables struct {
 	engines map[change.TableName]string
 	// overlaps gives, for each MERGE table and each of its members, the other tables that show its rows.
 	overlaps map[change.TableName]*change.Unlogged
+	// sequences are MariaDB's, which it logs as tables of one row.
+	sequences map[change.TableName]bool
 }
 
 // readSpecialTables also has the server log the loss of each MEMORY table's rows, which after a restart waits for the table's first use.
@@ -30,12 +32,14 @@ func (s *Source) readSpecialTables(conn *wire.Conn) error {
 	if err != nil {
 		return err
 	}
-	tables, err := conn.Query("SELECT TABLE_SCHEMA, TABLE_NAME, UPPER(ENGINE) FROM information_schema.TABLES " +
-		"WHERE TABLE_TYPE = 'BASE TABLE' AND ENGINE NOT IN ('InnoDB', 'MyISAM') AND TABLE_SCHEMA IN (" + list + ")")
-	special := &specialTables{engines: map[change.TableName]string{}, overlaps: map[change.TableName]*change.Unlogged{}}
+	tables, err := conn.Query("SELECT TABLE_SCHEMA, TABLE_NAME, UPPER(ENGINE), TABLE_TYPE FROM information_schema.TABLES " +
+		"WHERE (TABLE_TYPE = 'BASE TABLE' AND ENGINE NOT IN ('InnoDB', 'MyISAM') OR TABLE_TYPE = 'SEQUENCE') AND TABLE_SCHEMA IN (" + list + ")")
+	special := &specialTables{engines: map[change.TableName]string{}, overlaps: map[change.TableName]*change.Unlogged{}, sequences: map[change.TableName]bool{}}
 	for i := 0; i < len(tables) && err == nil; i++ {
 		name, engine := s.parts.Canonical(change.TableName{Database: tables[i][0], Table: tables[i][1]}), tables[i][2]
-		if !ddl.StoresRows(engine) {
+		if tables[i][3] == "SEQUENCE" {
+			special.sequences[name] = true
+		} else if !ddl.StoresRows(engine) {
 			special.engines[name] = engine
 		}
 		if engine == mergeEngine {
@@ -91,9 +95,11 @@ func (o *specialTables) spread() {
 	}
 }
 
-// mayChange reports whether a statement on tables could make one special, or change one that is.
-func (o *specialTables) mayChange(upperText string) bool {
-	return len(o.engines) > 0 || slices.ContainsFunc([]string{"MERGE", "MRG_", blackholeEngine}, func(word string) bool { return strings.Contains(upperText, word) })
+// mayChange reports whether a statement could make a table special, or change one that is.
+func (o *specialTables) mayChange(upperText string, onTables bool) bool {
+	says := func(word string) bool { return strings.Contains(upperText, word) }
+	return says("SEQUENCE") && (says("CREATE") || says("DROP")) ||
+		onTables && (len(o.engines)+len(o.sequences) > 0 || slices.ContainsFunc([]string{"MERGE", "MRG_", blackholeEngine}, says))
 }
 
 // risks has one for each selected table whose rows lie elsewhere, and change with nothing in this log.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -51,6 +52,8 @@ func (s *Source) fence(ctx context.Context, conn *wire.Conn, low *binlog.Positio
 		}
 	case s.server.mariaDB:
 		passed = func() (bool, error) { return snapshotCovers(conn, low) }
+	case s.server.version < 80000:
+		passed = (&ongoingCount{server: &s.server, conn: conn, at: *low}).passed
 	}
 	began, told := time.Now(), false
 	for pause := 200 * time.Microsecond; ; pause = min(2*pause, 50*time.Millisecond) {
@@ -67,6 +70,61 @@ func (s *Source) fence(ctx context.Context, conn *wire.Conn, low *binlog.Positio
 		case <-time.After(pause):
 		}
 	}
+}
+
+// checkFence refuses a server on which no fence would work.
+func (s *Source) checkFence(conn *wire.Conn) (err error) {
+	switch mode := s.server.variables["gtid_mode"]; {
+	case s.server.usesGTIDs() || s.server.mariaDB:
+	case s.server.version >= 80000:
+		_, err = commitLocks(conn)
+	case mode != "OFF": // only some of its transactions are anonymous
+		err = fmt.Errorf("the source has gtid_mode = %s, in which no snapshot of MySQL 5.7 can be exact; "+
+			"go on step by step to SET GLOBAL gtid_mode = ON, or back to OFF, neither of which takes a restart", mode)
+	}
+	return err
+}
+
+// An ongoingCount is the fence of MySQL 5.7 without GTIDs. That server counts each transaction from before it is logged until
+// it is visible, and commits them in the log's order. So once it counts no more than were logged after a position, all up to there are visible.
+type ongoingCount struct {
+	server *server
+	conn   *wire.Conn
+	// logged counts the transactions from the position up to at.
+	at     binlog.Position
+	logged int
+}
+
+func (c *ongoingCount) passed() (bool, error) {
+	row, err := c.conn.QueryRow("SHOW GLOBAL STATUS LIKE 'Ongoing_anonymous_transaction_count'")
+	if err != nil {
+		return false, err
+	}
+	ongoing, err := strconv.Atoi(row[1])
+	if err != nil || ongoing <= c.logged {
+		return err == nil, err
+	} else if c.server.variables["binlog_order_commits"] == "OFF" {
+		return false, nil
+	}
+	return false, c.countOn()
+}
+
+// countOn counts a few more. It passes over the rest of a file that has been closed, as counting too few is safe.
+func (c *ongoingCount) countOn() error {
+	const kind, end, firstOffset = 2, 4, 4
+	head, err := c.server.logStatus(c.conn)
+	if err != nil {
+		return err
+	} else if head.file != c.at.File {
+		c.at = binlog.Position{File: head.file, Offset: firstOffset}
+	}
+	events, err := c.conn.Query(fmt.Sprintf("SHOW BINLOG EVENTS IN '%s' FROM %d LIMIT 256", strings.NewReplacer(`\`, `\\`, "'", "''").Replace(c.at.File), c.at.Offset))
+	for i := 0; i < len(events) && err == nil; i++ {
+		if c.at.Offset, err = strconv.ParseUint(events[i][end], 10, 64); events[i][kind] == "Anonymous_Gtid" {
+			c.logged++
+		}
+	}
+	return err
 }
 
 func executedGTIDs(conn *wire.Conn) (mysql.GTIDSet, error) {

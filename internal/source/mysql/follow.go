@@ -28,14 +28,12 @@ type bookmark struct {
 
 // Follow implements change.Log.
 func (s *Source) Follow(ctx context.Context, job string, saved change.Bookmark) (_ change.Stream, continuity change.Continuity, err error) {
-	st := &stream{source: s, plans: map[change.TableName]*plan{}}
+	st := &stream{source: s, ctx: ctx, job: job, plans: map[planKey]*plan{}, betweenTransactions: true}
 	var from bookmark
 	var denied error
 	err = s.with(ctx, func(conn *wire.Conn) (err error) {
 		denied = grantError(conn, "read the binlog", "REPLICATION SLAVE ON *.*")
-		if st.cascades, err = s.cascades(conn); err != nil {
-			return err
-		}
+
 		if s.special.Load() == nil {
 			if err := s.readSpecialTables(conn); err != nil {
 				return err
@@ -64,26 +62,20 @@ func (s *Source) Follow(ctx context.Context, job string, saved change.Bookmark) 
 	maps.Copy(st.databases, from.Databases)
 	s.followsGTIDs.Store(from.GTIDs != nil)
 
-	conn, err := s.dial(ctx)
-	if err != nil {
-		return nil, 0, err
-	}
-	defer conn.CloseWhenDone(ctx)()
-	conn.SetReadTimeout(max(s.config.Timeout, minReadTimeout))
-	st.special = s.special.Load()
-	st.linked = st.linkedTables()
-	st.reader, err = binlog.Open(conn, binlog.Options{
-		ServerID: s.replicaID(job), MariaDB: s.server.mariaDB, SpillDir: s.config.SpillDir, Origins: s.config.Origins, Until: s.config.Until,
-		Selected: func(name change.TableName) bool {
-			return s.selection.Selects(name) || st.linked[s.parts.Canonical(name)]
-		},
-	}, from.Bookmark)
-	if isDenied(err) {
+	st.link()
+	if err = st.open(from.Bookmark); isDenied(err) {
 		return nil, 0, denied
 	} else if err != nil {
 		return nil, 0, err
 	}
 	return st, continuity, nil
+}
+
+// Watch implements change.Log.
+func (s *Source) Watch(tables []change.TableName) {
+	if len(tables) > 0 {
+		s.watched.Store(new(slices.Concat(*s.watched.Load(), tables)))
+	}
 }
 
 func isDenied(err error) bool {

@@ -16,6 +16,7 @@ type server struct {
 	id      string
 	version int // 80402
 	mariaDB bool
+	service service
 	// foldsNames is lower_case_table_names.
 	foldsNames bool
 	variables  map[string]string
@@ -40,10 +41,11 @@ func serverID(conn *wire.Conn, mariaDB bool) (string, error) {
 	return row[0], nil
 }
 
-func inspectServer(conn *wire.Conn) (s server, err error) {
+func inspectServer(conn *wire.Conn, addr string) (s server, err error) {
 	rows, err := conn.Query("SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'version_comment', 'server_id', 'log_bin', " +
 		"'binlog_format', 'binlog_row_image', 'gtid_mode', 'lower_case_table_names', 'log_slave_updates', 'log_replica_updates', " +
-		"'log_bin_compress', 'binlog_expire_logs_seconds', 'sync_binlog', 'show_gipk_in_create_table_and_information_schema')")
+		"'binlog_expire_logs_seconds', 'expire_logs_days', 'sync_binlog', 'binlog_order_commits', 'basedir', 'aurora_version', " +
+		"'innodb_native_foreign_keys', 'show_gipk_in_create_table_and_information_schema')")
 	if err != nil {
 		return s, err
 	}
@@ -54,10 +56,10 @@ func inspectServer(conn *wire.Conn) (s server, err error) {
 	version := s.variables["version"]
 	var major, minor, patch int
 	if _, err := fmt.Sscanf(version, "%d.%d.%d", &major, &minor, &patch); err != nil {
-		return s, fmt.Errorf("the source reports the version %q, which is not MySQL's; point source.url at MySQL 8.0 or later", version)
+		return s, fmt.Errorf("the source reports the version %q, which is not MySQL's; point source.url at MySQL 5.7 or later", version)
 	}
 	s.version, s.mariaDB = major*10000+minor*100+patch, strings.Contains(version, "MariaDB")
-	s.foldsNames = s.variables["lower_case_table_names"] != "0"
+	s.foldsNames, s.service = s.variables["lower_case_table_names"] != "0", serviceOf(s.variables, addr)
 	if s.id, err = serverID(conn, s.mariaDB); err != nil {
 		return s, err
 	}
@@ -65,8 +67,12 @@ func inspectServer(conn *wire.Conn) (s server, err error) {
 }
 
 func (s *server) readCollations(conn *wire.Conn) error {
-	rows, err := conn.Query("SELECT c.ID, c.COLLATION_NAME, s.CHARACTER_SET_NAME, s.MAXLEN " +
-		"FROM information_schema.COLLATIONS c JOIN information_schema.CHARACTER_SETS s USING (CHARACTER_SET_NAME)")
+	name, list := "COLLATION_NAME", "COLLATIONS"
+	if s.mariaDB && s.version >= 101001 { // one of its collations serves several character sets
+		name, list = "FULL_COLLATION_NAME", "COLLATION_CHARACTER_SET_APPLICABILITY"
+	}
+	rows, err := conn.Query("SELECT c.ID, c." + name + ", s.CHARACTER_SET_NAME, s.MAXLEN " +
+		"FROM information_schema." + list + " c JOIN information_schema.CHARACTER_SETS s USING (CHARACTER_SET_NAME)")
 	s.collations, s.charBytes = map[int]collation{}, map[string]int{}
 	for _, row := range rows {
 		id, badID := strconv.Atoi(row[0])

@@ -113,15 +113,20 @@ func (snap *snapshot) Read(into *change.Batch, bytes int) (more bool, err error)
 	if err := snap.start(); err != nil {
 		return false, err
 	}
-	defer snap.decoder.Report()
+	return readSome(snap.result, snap.decoder, into, bytes)
+}
+
+// readSome appends about this many bytes of a result's rows, and reports whether more may follow.
+func readSome(result *wire.Result, decoder *rows.ResultDecoder, into *change.Batch, bytes int) (more bool, err error) {
+	defer decoder.Report()
 	for overhead := into.RowOverhead(); bytes > 0; {
-		packet, err := snap.result.Next()
+		packet, err := result.Next()
 		if errors.Is(err, io.EOF) {
 			return false, nil
 		} else if err != nil {
 			return false, err
 		}
-		if err := snap.decoder.Decode(packet, into); err != nil {
+		if err := decoder.Decode(packet, into); err != nil {
 			return false, err
 		}
 		bytes -= len(packet) + overhead

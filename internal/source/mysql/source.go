@@ -59,6 +59,8 @@ type Source struct {
 	// filter is set by Check. special is set by that or by Follow, and renewed by Audit and by DDL.
 	filter  atomic.Pointer[logStatus]
 	special atomic.Pointer[specialTables]
+	// watched only grows, and each time is a new list.
+	watched atomic.Pointer[[]change.TableName]
 
 	mu       sync.Mutex
 	idle     []idleConn
@@ -82,13 +84,13 @@ const (
 const sessionSettings = "SET SESSION time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', character_set_results = NULL, " +
 	"autocommit = 1, sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_quote_show_create = 1, sql_auto_is_null = 0, " +
 	"max_sort_length = 32768, net_write_timeout = 86400, wait_timeout = 86400, lock_wait_timeout = %d " +
-	"/*!80003 , max_execution_time = 0, information_schema_stats_expiry = 0 */ /*M!100101 , max_statement_time = 0 */"
+	"/*!50708 , max_execution_time = 0 */ /*!80003 , information_schema_stats_expiry = 0 */ /*M!100101 , max_statement_time = 0 */"
 
 // Open connects and checks that the server's binlog can be followed.
 func Open(ctx context.Context, config Config) (*change.Source, error) {
 	s := &Source{config: config, decoders: map[string]charset.Decoder{}}
 	err := s.with(ctx, func(conn *wire.Conn) (err error) {
-		s.server, err = inspectServer(conn)
+		s.server, err = inspectServer(conn, config.Addr)
 		return err
 	})
 	if err != nil {
@@ -96,7 +98,8 @@ func Open(ctx context.Context, config Config) (*change.Source, error) {
 	}
 	s.selection = config.Selection(s.server.foldsNames)
 	s.parts = &change.Source{Server: s.server.id, IgnoresCase: s.server.foldsNames, LogName: "binlog", LockHint: "SHOW PROCESSLIST",
-		Tables: s, Reader: s, Lease: s, Close: s.close}
+		LogsCascades: s.server.variables["innodb_native_foreign_keys"] == "OFF", Tables: s, Reader: s, Lease: s, Close: s.close}
+	s.watched.Store(new([]change.TableName))
 	if !config.WithoutLog {
 		s.parts.Log = s
 	}
@@ -135,7 +138,7 @@ func connectCure(err error) string {
 	case wire.HasCode(err, mysql.ER_ACCESS_DENIED_ERROR):
 		return "check the user and password in source.url, and turn TLS on if the account requires it"
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return "give the server's authority in source.tls.ca-file, or the name on its certificate in source.tls.server-name"
+		return change.CertificateCure("source")
 	default:
 		return "check source.url and source.tls, and that the server runs and lets this machine in"
 	}

@@ -37,7 +37,8 @@ func (st *stream) Interpret(ctx context.Context, catalog change.Schemas) (change
 	}
 	for i := range effects.Tables {
 		c := &effects.Tables[i]
-		delete(st.plans, c.From)
+		delete(st.plans, planKey{c.From, false})
+		delete(st.plans, planKey{c.From, true})
 		if q.Failed {
 			c.Schema, c.Recopy = nil, "a statement on it failed half-way"
 		} else if c.From != c.To && s.checkLogged(c.To) != nil { // reading its definition refuses it
@@ -52,7 +53,10 @@ func (st *stream) parse(ctx context.Context, q *binlog.Query, catalog change.Sch
 	session := s.session()
 	session.Database, session.SQLMode, session.ImplicitTimestampDefaults = q.Database, q.SQLMode, q.ImplicitTimestampDefaults
 	session.ServerCollation = s.server.collations[q.ServerCollation].name
-	session.UTF8MB4Collation = s.server.collations[q.UTF8MB4Collation].name
+	session.DefaultCollations = map[string]string{}
+	for _, id := range q.DefaultCollations {
+		session.DefaultCollations[s.server.collations[id].charset] = s.server.collations[id].name
+	}
 	if client, known := s.server.collations[q.ClientCollation]; known {
 		session.ClientCharset = client.charset
 	}
@@ -129,7 +133,7 @@ func maybeTemporary(changes []change.SchemaChange) (doubted []change.SchemaChang
 	return doubted
 }
 
-// followLinks adds what a statement did to other tables through MERGE tables, and reads those and the foreign keys again if it may have changed them.
+// followLinks adds what a statement did to other tables through MERGE tables, and reads the special tables again if it may have changed them.
 func (st *stream) followLinks(ctx context.Context, effects *change.Effects, upperText string) error {
 	s, special := st.source, st.source.special.Load()
 	var changed []change.TableName
@@ -144,17 +148,8 @@ func (st *stream) followLinks(ctx context.Context, effects *change.Effects, uppe
 			effects.Unlogged = append(effects.Unlogged, u)
 		}
 	}
-	readsKeys, readsEngines := len(st.cascades) > 0 || strings.Contains(upperText, "REFERENCES"), special.mayChange(upperText)
-	if len(effects.Tables) == 0 || !readsKeys && !readsEngines {
+	if !special.mayChange(upperText, len(effects.Tables) > 0) {
 		return nil
 	}
-	return s.with(ctx, func(conn *wire.Conn) (err error) {
-		if st.special = nil; readsKeys {
-			st.cascades, err = s.cascades(conn)
-		}
-		if err == nil && readsEngines {
-			err = s.readSpecialTables(conn)
-		}
-		return err
-	})
+	return s.with(ctx, s.readSpecialTables)
 }

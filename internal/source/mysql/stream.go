@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,17 +19,26 @@ const minReadTimeout = 3 * time.Second
 // A stream implements change.Stream.
 type stream struct {
 	source *Source
+	// ctx and job are Follow's, for opening the reader again.
+	ctx    context.Context
+	job    string
 	reader *binlog.Reader
 
-	current   *binlog.Event
-	plans     map[change.TableName]*plan
-	databases map[string]string
-	cascades  cascades
-	// linked holds the tables whose rows are received, though the job doesn't select them, since they
-	// change others through a foreign key or a MERGE table. It never changes, as the receiver reads it.
+	current             *binlog.Event
+	betweenTransactions bool
+	plans               map[planKey]*plan
+	databases           map[string]string
+	// linked holds the tables whose rows are received, though the job doesn't select them, since they are
+	// watched or change others through a MERGE table. The receiver reads it, so it grows only with a new reader.
 	linked map[change.TableName]bool
-	// special is the source's as of the last look at whether linked still has them all.
+	// special and watched are the source's, as of the last look at whether linked has them all.
 	special *specialTables
+	watched *[]change.TableName
+}
+
+type planKey struct {
+	table   change.TableName
+	watched bool
 }
 
 // A plan is a decoder, and what it was made for.
@@ -39,12 +49,10 @@ type plan struct {
 }
 
 func (st *stream) Next() (_ *change.Event, err error) {
-	if special := st.source.special.Load(); special != st.special {
-		st.special = special
-		for name := range st.linkedTables() {
-			if !st.linked[name] {
-				return nil, change.Transient(fmt.Errorf("%s now changes other tables through a foreign key or a MERGE table, so its rows are needed too", name))
-			}
+	if s := st.source; st.betweenTransactions && (s.special.Load() != st.special || s.watched.Load() != st.watched) && st.link() {
+		st.reader.Close()
+		if err := st.open(st.reader.Bookmark()); err != nil {
+			return nil, err
 		}
 	}
 	if st.current, err = st.reader.Next(); err != nil {
@@ -53,39 +61,61 @@ func (st *stream) Next() (_ *change.Event, err error) {
 		return nil, nil
 	}
 	e := st.current
-	if e.Kind != change.Rows {
+	if st.betweenTransactions = e.Kind == change.Boundary; e.Kind != change.Rows {
 		return &e.Event, nil
 	}
 	e.Table = st.source.parts.Canonical(e.Table)
-	if keys := st.cascades[e.Table]; keys != nil {
-		e.Cascades = st.cascades.reachedBy(keys, e.Map, &e.Rows)
-	}
+
 	e.Unlogged, e.Discarded = st.special.overlaps[e.Table], st.special.engines[e.Table] == blackholeEngine
-	if st.linked[e.Table] {
+	if st.linked[e.Table] || st.special.sequences[e.Table] {
 		e.Kind = change.Skipped
 	}
 	return &e.Event, nil
 }
 
-// linkedTables returns what linked should hold today.
-func (st *stream) linkedTables() map[change.TableName]bool {
-	linked, selects := map[change.TableName]bool{}, st.source.selection.Selects
-	for parent, keys := range st.cascades {
-		if !selects(parent) && slices.ContainsFunc(st.cascades.descendants(keys), selects) {
-			linked[parent] = true
-		}
+// link brings linked up to date, and reports whether it has grown.
+func (st *stream) link() (grew bool) {
+	s := st.source
+	st.special, st.watched = s.special.Load(), s.watched.Load()
+	linked := map[change.TableName]bool{}
+	for _, name := range *st.watched {
+		linked[name] = true
 	}
 	for name, u := range st.special.overlaps {
-		if !selects(name) && slices.ContainsFunc(u.Tables, selects) {
+		if !s.selection.Selects(name) && slices.ContainsFunc(u.Tables, s.selection.Selects) {
 			linked[name] = true
 		}
 	}
-	return linked
+	maps.Copy(linked, st.linked)
+	if grew = len(linked) > len(st.linked); grew {
+		st.linked = linked
+	}
+	return grew
+}
+
+// open starts a reader. The last one stays in place if that fails.
+func (st *stream) open(from binlog.Bookmark) error {
+	s, linked := st.source, st.linked
+	conn, err := s.dial(st.ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.CloseWhenDone(st.ctx)()
+	conn.SetReadTimeout(max(s.config.Timeout, minReadTimeout))
+	reader, err := binlog.Open(conn, binlog.Options{
+		ServerID: s.replicaID(st.job), MariaDB: s.server.mariaDB, SpillDir: s.config.SpillDir, Origins: s.config.Origins, Until: s.config.Until,
+		Selected: func(name change.TableName) bool { return s.selection.Selects(name) || linked[s.parts.Canonical(name)] },
+	}, from)
+	if err == nil {
+		st.reader = reader
+	}
+	return err
 }
 
 func (st *stream) Decode(ctx context.Context, t *change.Table, sequence uint64, into *change.Batch) error {
 	s, m := st.source, st.current.Map
-	p := st.plans[t.Name]
+	key := planKey{t.Name, t.Watched != nil}
+	p := st.plans[key]
 	if p == nil || p.table != t || p.tableMap != m {
 		if mismatch := m.Mismatch(t.Schema, func(id int) string { return s.server.collations[id].charset }); mismatch != "" {
 			return &change.RecopyError{Reason: mismatch, SchemaDiffers: true}
@@ -95,7 +125,7 @@ func (st *stream) Decode(ctx context.Context, t *change.Table, sequence uint64, 
 			return err
 		}
 		p = &plan{table: t, tableMap: m, decoder: decoder}
-		st.plans[t.Name] = p
+		st.plans[key] = p
 	}
 	return p.decoder.Decode(&st.current.Rows, sequence, into)
 }

@@ -87,19 +87,11 @@ func (s *Source) describe(conn *wire.Conn, name change.TableName) (*change.Schem
 			return nil, err
 		}
 	}
-	row, err := conn.QueryRow("SHOW CREATE TABLE " + wire.QuoteTable(name))
-	switch {
-	case wire.HasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR) || err == nil && len(row) > 2:
-		return nil, change.ErrNoTable
-	case wire.HasCode(err, mysql.ER_TABLEACCESS_DENIED_ERROR):
-		if kind, err := tableFact(conn, name, "TABLE_TYPE"); err != nil || kind == "VIEW" { // showing a view needs a grant of its own
-			return nil, cmp.Or(err, change.ErrNoTable)
-		}
-		return nil, selectDenied(conn, name)
-	case err != nil:
+	definition, err := showCreateTable(conn, name)
+	if err != nil {
 		return nil, err
 	}
-	schema, err := ddl.ParseCreateTable(row[1], s.session())
+	schema, err := ddl.ParseCreateTable(definition, s.session())
 	if err != nil {
 		return nil, fmt.Errorf("%w; leave the table out of source.tables", err)
 	}
@@ -111,6 +103,35 @@ func (s *Source) describe(conn *wire.Conn, name change.TableName) (*change.Schem
 		err = readHiddenLabels(conn, name, &schema.Columns[i])
 	}
 	return schema, err
+}
+
+func showCreateTable(conn *wire.Conn, name change.TableName) (string, error) {
+	row, err := conn.QueryRow("SHOW CREATE TABLE " + wire.QuoteTable(name))
+	switch {
+	case wire.HasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR) || err == nil && len(row) > 2:
+		return "", change.ErrNoTable
+	case wire.HasCode(err, mysql.ER_TABLEACCESS_DENIED_ERROR):
+		if kind, err := tableFact(conn, name, "TABLE_TYPE"); err != nil || kind == "VIEW" { // showing a view needs a grant of its own
+			return "", cmp.Or(err, change.ErrNoTable)
+		}
+		return "", selectDenied(conn, name)
+	case err != nil:
+		return "", err
+	default:
+		return row[1], nil
+	}
+}
+
+// ForeignKeys implements change.SourceTables.
+func (s *Source) ForeignKeys(ctx context.Context, name change.TableName) (keys []change.ForeignKey, err error) {
+	err = s.with(ctx, func(conn *wire.Conn) error {
+		definition, err := showCreateTable(conn, name)
+		if err == nil {
+			keys, err = ddl.ParseForeignKeys(definition, name, s.session())
+		}
+		return err
+	})
+	return keys, err
 }
 
 func selectDenied(conn *wire.Conn, name change.TableName) error {

@@ -11,6 +11,7 @@ import { drawChart } from "./chart.js";
  * @property {string} [waiting]
  * @property {string} [copy]
  * @property {string} [warning]
+  * @property {number} [pending_repairs]
  * @property {number} rows_copied
  * @property {number} rows_estimated
  */
@@ -89,6 +90,7 @@ const stateOf = (table) => (table.warning && table.state === "live" ? "suspect" 
 
 /** @type {(table: Table) => (Node | string)[]} */
 function detail(table) {
+  if (table.pending_repairs && table.state === "live" && !table.warning) return [`${compact(table.pending_repairs)} pending repairs`];
   if (table.state !== "backfilling" || table.waiting) return [table.warning || table.waiting || table.reason || (table.copy ? `→ ${table.copy}` : "")];
   const { rows_copied: copied, rows_estimated: estimated } = table;
   const bar = document.createElement("progress");

@@ -14,6 +14,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/source/mysql/rows"
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql/wire"
 )
 
@@ -28,6 +29,7 @@ type dump struct {
 	// checksums follows each file's format description.
 	checksums bool
 	inflater  *zstd.Decoder
+	expander  rows.Inflater
 	inflated  []byte
 }
 

@@ -84,7 +84,7 @@ const someStatus = "0000000000 010400000000000000 0603737464 04 0800 2100 ff00 0
 
 func TestQueryEventsCarryTheirSession(t *testing.T) {
 	want := Query{Text: []byte("DROP TABLE t"), Database: "d", SQLMode: 4, ClientCollation: 8, ServerCollation: 255,
-		UTF8MB4Collation: 45, TimeZone: "UTC", ImplicitTimestampDefaults: true, Used: []string{"a", "b"}}
+		DefaultCollations: []int{45}, TimeZone: "UTC", ImplicitTimestampDefaults: true, Used: []string{"a", "b"}}
 	if got, err := parseQuery(eventQuery, queryBody(someStatus, "DROP TABLE t"), false); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}

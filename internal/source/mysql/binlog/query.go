@@ -21,9 +21,11 @@ type Query struct {
 	Used    []string
 	SQLMode uint64
 	// The collations are ids, 0 where the event doesn't say.
-	ClientCollation, ServerCollation, UTF8MB4Collation int
-	TimeZone                                           string
-	ImplicitTimestampDefaults                          bool
+	ClientCollation, ServerCollation int
+	// DefaultCollations are those that the session has made the defaults of their character sets.
+	DefaultCollations         []int
+	TimeZone                  string
+	ImplicitTimestampDefaults bool
 }
 
 // splitQuery cuts a query event, or one that executes LOAD DATA, into its parts.
@@ -91,11 +93,14 @@ func parseQuery(kind byte, body []byte, mariaDB bool) (Query, error) {
 				in.Take(8) // the sequence number of its start
 			}
 		case statusMariaCollations:
-			in.Take(4 * int(in.Byte()))
+			for range in.Byte() {
+				in.Take(2) // the character set
+				q.DefaultCollations = append(q.DefaultCollations, int(in.Uint(2)))
+			}
 		case statusExplicitDefaults:
 			q.ImplicitTimestampDefaults = in.Byte() == 0
 		case statusUTF8MB4Collation:
-			q.UTF8MB4Collation = int(in.Uint(2))
+			q.DefaultCollations = append(q.DefaultCollations, int(in.Uint(2)))
 		default:
 			size, known := statusSizes[code]
 			if !known {

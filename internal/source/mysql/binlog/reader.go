@@ -193,7 +193,7 @@ func (r *Reader) readRows(in wire.Cursor) error {
 	e := &r.event
 	kind, size := in.Byte(), in.Uint(4)
 	e.Map = r.mapsByID[in.Uint(tableIDSize)]
-	in.Take(2) // flags
+	flags := in.Uint(2)
 	if kind >= eventWriteRows {
 		in.Take(int(in.Uint(2)) - 2) // extra data, whose length counts itself
 	}
@@ -211,6 +211,9 @@ func (r *Reader) readRows(in wire.Cursor) error {
 	default:
 		r.origin.VersionsPerRow = 2
 	}
+	// From 9.6 on, MySQL marks the rows whose cascades it logs.
+	const noForeignKeyChecks, logsCascades = 1 << 1, 1 << 4
+	e.Cascades = e.Rows.Op != change.Insert && flags&noForeignKeyChecks == 0 && (r.mariaDB || flags&logsCascades == 0)
 	e.Origin = r.knownOrigin()
 	return nil
 }
@@ -280,4 +283,5 @@ func (r *Reader) Close() {
 	for waiting, _ := r.queue.take(r.records.spool); waiting != nil; {
 		waiting, _ = r.queue.take(waiting)
 	}
+	r.records = spoolReader{}
 }

@@ -65,6 +65,11 @@ const maxRememberedTables = 100_000
 
 // assemble adds an event to the transaction, and sets its outcome if that ends it.
 func (r *receiver) assemble(h header, body []byte, start Place) (err error) {
+	if h.kind > eventMariaEncryption && plainKinds[h.kind] != 0 {
+		if h, body, err = r.dump.expand(h, body); err != nil {
+			return err
+		}
+	}
 	passedOver := r.passOver(h.kind)
 	switch h.kind {
 	case eventGTID, eventTaggedGTID, eventAnonymousGTID, eventMariaGTID:
@@ -94,7 +99,7 @@ func (r *receiver) assemble(h header, body []byte, start Place) (err error) {
 		eventMariaAnnotate, eventMariaCheckpoint, eventMariaGTIDList, eventMariaEncryption:
 	default:
 		if h.flags&flagIgnorable == 0 {
-			return fmt.Errorf("the binlog has an event of type %d, which this version can't read (on MariaDB, turn log_bin_compress off)", h.kind)
+			return fmt.Errorf("the binlog has an event of type %d, which this version can't read", h.kind)
 		}
 	}
 	return err

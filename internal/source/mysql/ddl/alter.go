@@ -52,6 +52,7 @@ func (a *applier) alterTable(ignore bool) {
 
 func (a *applier) reportAlteration(name change.TableName, alter *alteration) {
 	c := change.SchemaChange{From: name, To: cmp.Or(alter.renameTo, name), Renamed: alter.newNames()}
+	c.ForeignKeys, c.DropsForeignKey = a.foreignKeysOf(c.To), alter.dropsForeignKey
 	err := alter.err
 	if old := a.schema(name); old != nil && old.Storage != "" {
 		err = fmt.Errorf("the engine %s doesn't keep rows as they were logged", old.Storage)
@@ -116,6 +117,7 @@ func (r *rebuild) run(databaseCollation string) error {
 	}
 	r.schema = &change.Schema{
 		Charset: charsetOf(r.tableCollation), Collation: r.tableCollation, LastColumnID: r.old.LastColumnID,
+		Versioned: (r.old.Versioned || r.options.versioned) && !r.dropsVersioning,
 	}
 	if err := r.dropUnmetConditions(); err != nil {
 		return err
@@ -136,10 +138,11 @@ func (r *rebuild) run(databaseCollation string) error {
 		return err
 	}
 	r.renameInExpressions()
+	r.setDefaults()
 	if err := r.carryIndexes(); err != nil {
 		return err
 	}
-	return addIndexes(r.schema, r.addedIndexes)
+	return r.addIndexes(r.schema, r.addedIndexes)
 }
 
 func (r *rebuild) chooseCollation(databaseCollation string) error {
@@ -311,7 +314,7 @@ func (r *rebuild) clauses() map[int]change.Clause {
 func (r *rebuild) initialValues() map[int]change.Literal {
 	values := map[int]change.Literal{}
 	for i, s := range r.slots {
-		if s.old != nil || containsName(r.redefaulted, s.Name) {
+		if s.old != nil || slices.ContainsFunc(r.redefaulted, func(d defaultClause) bool { return change.SameColumnName(d.name, s.Name) }) {
 			continue
 		}
 		if value, known := r.initialValue(&r.schema.Columns[i], s.clause.defaultValue); known {

@@ -13,12 +13,13 @@ type alteration struct {
 	columns        []columnClause
 	droppedColumns []columnDrop
 	renamedColumns []renaming
-	// redefaulted names the columns of ALTER COLUMN clauses.
-	redefaulted []string
+	redefaulted    []defaultClause
 
 	addedIndexes   []indexDefinition
 	droppedIndexes []indexDrop
 	renamedIndexes []renaming
+
+	dropsForeignKey, dropsVersioning bool
 
 	options   tableOptions
 	convertTo charsetClause
@@ -78,7 +79,7 @@ func (p *parser) alteration() *alteration {
 		}
 		p.accept(",")
 	}
-	if alter.err == nil {
+	if p.expandPeriods(alter.addedIndexes); alter.err == nil {
 		alter.err = p.err
 	}
 	return alter
@@ -99,7 +100,11 @@ func (p *parser) alterClause(alter *alteration) {
 		if !p.acceptAny("INDEX", "KEY", "CHECK", "CONSTRAINT") {
 			p.accept("COLUMN")
 			p.accept("IF", "EXISTS")
-			alter.redefaulted = append(alter.redefaulted, p.columnName())
+			if name := p.columnName(); p.accept("SET", "DEFAULT") {
+				alter.redefaulted = append(alter.redefaulted, defaultClause{name, p.defaultValue()})
+			} else if p.accept("DROP", "DEFAULT") {
+				alter.redefaulted = append(alter.redefaulted, defaultClause{name: name})
+			}
 		}
 		p.skipUntil(",")
 	case p.accept("CONVERT", "TO"):
@@ -166,8 +171,8 @@ func (p *parser) otherTable(alter *alteration) change.TableName {
 
 func (p *parser) addClause(alter *alteration) {
 	switch {
-	case p.at("SYSTEM", "VERSIONING"):
-		p.fail(errSystemVersioning)
+	case p.accept("SYSTEM", "VERSIONING"):
+		alter.options.versioned = true
 		return
 	case p.atConstraint():
 		alter.addedIndexes = append(alter.addedIndexes, p.constraint()...)
@@ -227,11 +232,12 @@ func (p *parser) dropClause(alter *alteration) {
 		drop := indexDrop{constraint: p.next().is("CONSTRAINT")}
 		drop.ifExists = p.accept("IF", "EXISTS")
 		drop.name = p.name()
-		alter.droppedIndexes = append(alter.droppedIndexes, drop)
+		alter.droppedIndexes, alter.dropsForeignKey = append(alter.droppedIndexes, drop), alter.dropsForeignKey || drop.constraint
 	case p.atAny("FOREIGN", "CHECK"), p.at("PERIOD", "FOR"), p.at("PERIOD", "IF"):
+		alter.dropsForeignKey = alter.dropsForeignKey || p.at("FOREIGN")
 		p.skipUntil(",")
-	case p.at("SYSTEM", "VERSIONING"):
-		p.fail(errSystemVersioning)
+	case p.accept("SYSTEM", "VERSIONING"):
+		alter.dropsVersioning = true
 	default:
 		p.accept("COLUMN")
 		drop := columnDrop{ifExists: p.accept("IF", "EXISTS")}

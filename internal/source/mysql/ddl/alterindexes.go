@@ -20,7 +20,7 @@ func (r *rebuild) carryIndexes() error {
 		}) {
 			continue
 		}
-		index := change.Index{Name: old.Name, Primary: old.Primary, Unique: old.Unique}
+		index := change.Index{Name: old.Name, Primary: old.Primary, Unique: old.Unique, Hashed: old.Hashed}
 		for _, rename := range r.renamedIndexes {
 			if strings.EqualFold(rename.from, old.Name) {
 				index.Name = rename.to

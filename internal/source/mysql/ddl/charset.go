@@ -49,8 +49,8 @@ func (s Session) defaultCollation(charset string) string {
 	switch {
 	case charset == binaryCharset:
 		return binaryCharset
-	case charset == "utf8mb4" && s.UTF8MB4Collation != "":
-		return canonicalCharsetName(s.UTF8MB4Collation)
+	case s.DefaultCollations[charset] != "":
+		return canonicalCharsetName(s.DefaultCollations[charset])
 	case charset == "utf8mb4" && !s.isMySQL8():
 		return "utf8mb4_general_ci"
 	default:

@@ -2,6 +2,7 @@ package ddl
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
@@ -17,6 +18,8 @@ type columnDefinition struct {
 	generated             string
 	defaultValue          literal
 	primary, unique       bool
+	versioned             bool
+	comment               string
 }
 
 func (p *parser) columnDefinition() columnDefinition {
@@ -63,17 +66,21 @@ func (p *parser) acceptValueAttribute(c *columnDefinition) bool {
 		c.unique = true
 	case p.accept("GENERATED", "ALWAYS", "AS"), p.accept("AS"):
 		if p.accept("ROW") {
-			p.next()
-			c.unsupported = "system versioning"
+			c.generated = "row " + strings.ToLower(p.name())
+			c.notNull, c.saidNotNull = true, true
 		} else {
 			c.generated = canonicalExpression(p.group(), p.session)
 		}
 	case p.accept("WITH", "SYSTEM", "VERSIONING"):
-		c.unsupported = "system versioning"
-	case p.accept("COMPRESSED"):
-		c.unsupported = "a COMPRESSED column"
-		if p.accept("=") {
-			p.next()
+		c.versioned = true
+	case p.accept("COMMENT"):
+		p.accept("=")
+		c.comment = strings.ToValidUTF8(p.next().text, "?")
+	case p.accept("REFERENCES"):
+		if p.session.MariaDB || p.session.version() >= 90000 {
+			p.reference([]string{c.name})
+		} else { // older servers read it, and make no key of it
+			p.reference(nil)
 		}
 	default:
 		return false
@@ -88,7 +95,11 @@ func (p *parser) acceptInertAttribute() bool {
 		p.accept("NOT", "ENFORCED"), p.accept("NOT", "SECONDARY"), p.accept("WITHOUT", "SYSTEM", "VERSIONING"):
 	case p.accept("ON", "UPDATE"):
 		p.defaultValue()
-	case p.acceptAny("COMMENT", "COLUMN_FORMAT", "STORAGE", "SRID", "ENGINE_ATTRIBUTE", "SECONDARY_ENGINE_ATTRIBUTE"):
+	case p.accept("COMPRESSED"): // the table map tells
+		if p.accept("=") {
+			p.next()
+		}
+	case p.acceptAny("COLUMN_FORMAT", "STORAGE", "SRID", "ENGINE_ATTRIBUTE", "SECONDARY_ENGINE_ATTRIBUTE"):
 		p.accept("=")
 		p.next()
 	case p.accept("CONSTRAINT"):
@@ -97,8 +108,7 @@ func (p *parser) acceptInertAttribute() bool {
 		}
 	case p.accept("CHECK"):
 		p.group()
-	case p.accept("REFERENCES"):
-		p.skipReference()
+
 	case p.peek().isName() && p.peekAt(1).is("="): // one that a MariaDB engine defines
 		p.pos += 2
 		p.next()
@@ -106,23 +116,6 @@ func (p *parser) acceptInertAttribute() bool {
 		return false
 	}
 	return true
-}
-
-// skipReference passes what follows REFERENCES.
-func (p *parser) skipReference() {
-	p.tableName()
-	if p.at("(") {
-		p.group()
-	}
-	if p.accept("MATCH") {
-		p.next()
-	}
-	for p.at("ON") && !p.at("ON", "UPDATE", "CURRENT_TIMESTAMP") {
-		p.next()
-		p.next() // DELETE or UPDATE
-		p.acceptAny("SET", "NO")
-		p.next()
-	}
 }
 
 // indexes returns the keys that the column's attributes declare.
@@ -151,7 +144,7 @@ func (r resolver) column(c *columnDefinition) (change.Column, error) {
 	if t.Kind == change.Timestamp && r.ImplicitTimestampDefaults && !c.saidNull {
 		notNull = notNull || c.generated == "" || !r.MariaDB
 	}
-	return change.Column{
-		Name: c.name, Type: t, Nullable: !notNull, AutoIncrement: c.autoIncrement, Generated: c.generated,
-	}, nil
+	column := change.Column{Name: c.name, Type: t, Nullable: !notNull, AutoIncrement: c.autoIncrement, Generated: c.generated, Comment: new(c.comment)}
+	column.Default = r.defaultOf(&column, c.defaultValue)
+	return column, nil
 }

@@ -13,9 +13,6 @@ import (
 var corpusExceptions = map[string]string{
 	"CREATE TABLE ctas AS":   "come from a query",
 	"CREATE TABLE /*!32312":  "IF NOT EXISTS",
-	"CREATE TABLE m2 ":       "column id: the type UUID is not supported",
-	"CREATE TABLE m3 ":       "system versioning is not supported",
-	"CREATE TABLE `m5` ":     "column b: a COMPRESSED column is not supported",
 	"RENAME TABLE copy2 TO ": "", // carries ctas
 	"TRUNCATE copy2":         "",
 }

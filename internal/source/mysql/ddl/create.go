@@ -59,8 +59,14 @@ func (p *parser) tableElements(t *tableDefinition) {
 		column := p.columnDefinition()
 		t.columns = append(t.columns, column)
 		t.indexes = append(t.indexes, column.indexes()...)
+		t.options.versioned = t.options.versioned || column.versioned
 	}
 	p.expect(")")
+	p.expandPeriods(t.indexes)
+	for i := range t.columns {
+		c := &t.columns[i]
+		c.notNull = c.notNull || slices.ContainsFunc(p.periods, func(period period) bool { return containsName([]string{period.start, period.end}, c.name) })
+	}
 }
 
 // schema builds the table, given its database's default collation if known.
@@ -72,7 +78,7 @@ func (t *tableDefinition) schema(r resolver, databaseCollation string) (*change.
 	if r.tableCollation, err = r.collation(t.options.charsetClause, databaseCollation); err != nil {
 		return nil, err
 	}
-	schema := &change.Schema{Charset: charsetOf(r.tableCollation), Collation: r.tableCollation}
+	schema := &change.Schema{Charset: charsetOf(r.tableCollation), Collation: r.tableCollation, Versioned: t.options.versioned}
 	for i := range t.columns {
 		column, err := r.column(&t.columns[i])
 		if err != nil {
@@ -85,7 +91,7 @@ func (t *tableDefinition) schema(r resolver, databaseCollation string) (*change.
 	if err := checkColumnNames(schema); err != nil {
 		return nil, err
 	}
-	if err := addIndexes(schema, t.indexes); err != nil {
+	if err := r.addIndexes(schema, t.indexes); err != nil {
 		return nil, err
 	}
 	if r.printedByServer && t.options.engine != "" && !StoresRows(t.options.engine) {
@@ -141,7 +147,8 @@ func (a *applier) createTable(replace bool) {
 	if ifNotExists {
 		// The server logs this whether or not the table exists.
 		if _, followed := a.catalog.Schema(name); !followed {
-			a.report(change.SchemaChange{To: name, Like: a.tableDefinition().like, Recopy: "CREATE TABLE IF NOT EXISTS may have met an existing table"})
+			like := a.tableDefinition().like
+			a.report(change.SchemaChange{To: name, Like: like, ForeignKeys: a.foreignKeysOf(name), Recopy: "CREATE TABLE IF NOT EXISTS may have met an existing table"})
 		}
 		return
 	}
@@ -151,11 +158,11 @@ func (a *applier) createTable(replace bool) {
 	table := a.tableDefinition()
 	schema, err := a.createdSchema(name, &table)
 	a.result.ChangesRows = table.fromQuery
+	c := change.SchemaChange{To: name, Like: table.like, Schema: schema, ForeignKeys: a.foreignKeysOf(name), Recopy: table.options.recopy}
 	if err != nil {
-		a.report(change.SchemaChange{To: name, Like: table.like, Recopy: cannotFollow("CREATE TABLE", err)})
-		return
+		c.Recopy = cannotFollow("CREATE TABLE", err)
 	}
-	a.report(change.SchemaChange{To: name, Like: table.like, Schema: schema, Recopy: table.options.recopy})
+	a.report(c)
 }
 
 func (a *applier) createdSchema(name change.TableName, table *tableDefinition) (*change.Schema, error) {
@@ -205,7 +212,10 @@ func (a *applier) createIndex(replace bool) {
 		return
 	}
 	index.parts = a.indexParts()
-	alter := alteration{addedIndexes: []indexDefinition{index}, err: a.err}
+	index.hashed = a.saysHash(0)
+	alter := alteration{addedIndexes: []indexDefinition{index}}
+	a.expandPeriods(alter.addedIndexes)
+	alter.err = a.err
 	if replace {
 		alter.droppedIndexes = []indexDrop{{name: index.name, ifExists: true}}
 	}

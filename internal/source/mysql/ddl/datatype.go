@@ -53,15 +53,17 @@ func (p *parser) dataType() dataType {
 	if p.peek().kind != wordToken {
 		p.unexpected("a type")
 	}
-	name := p.next().keyword()
+	plain := p.session.MariaDB && p.accept("MARIADB_SCHEMA", ".") // its own meaning, whatever sql_mode says
+	name := strings.ToUpper(p.next().text)
 	var t dataType
+
 	if !p.numericType(name, &t) && !p.stringType(name, &t) && !p.otherType(name, &t) {
 		t.unsupported = "the type " + name
 		if p.at("(") {
 			p.group()
 		}
 	}
-	if !p.session.isMySQL8() && (p.session.hasMode(modeOracle) && (name == "DATE" || name == "BLOB") ||
+	if !p.session.isMySQL8() && !plain && (p.session.hasMode(modeOracle) && (name == "DATE" || name == "BLOB") ||
 		p.session.hasMode(modeMaxDB) && name == "TIMESTAMP") {
 		t.unsupported = "what " + name + " means under this sql_mode"
 	}
@@ -193,6 +195,8 @@ func (p *parser) otherType(name string, t *dataType) bool {
 		t.charsetClause = charsetClause{"utf8mb4", "utf8mb4_bin"}
 	case name == "JSON":
 		t.Kind = change.JSON
+	case ownTypes[name] > 0 && p.session.MariaDB:
+		t.Type = ownType(name)
 	case name == "VECTOR":
 		t.Kind, t.Size = change.Embedding, p.sizeOr(2048)
 	case shapes[name]:
@@ -298,7 +302,7 @@ func (r resolver) columnCollation(written dataType) (string, error) {
 }
 
 func hasCharset(t change.Type) bool {
-	return t.Kind == change.Text || t.Kind == change.Enum || t.Kind == change.Set
+	return t.IsCollated() || t.Kind == change.Enum || t.Kind == change.Set
 }
 
 // withCollation gives a text type its collation, and the form that follows.

@@ -149,7 +149,7 @@ func TestSessionSettings(t *testing.T) {
 		{maria, "ANALYZE DELETE FROM a", recopied},
 		{maria, "ANALYZE TABLE a", ""},
 		{maria, "ALTER TABLE a ADD IF NOT EXISTS v TEXT, MODIFY IF EXISTS z INT, ADD KEY IF NOT EXISTS (v)", harmless},
-		{maria, "ALTER TABLE a ADD SYSTEM VERSIONING", lost},
+		{maria, "ALTER TABLE a ADD SYSTEM VERSIONING", harmless},
 		{maria, "ALTER TABLE a CONVERT TABLE b TO PARTITION p VALUES LESS THAN (9)", recopied + "; d.b>"},
 		{maria, "ALTER TABLE g RENAME COLUMN w TO width", "d.g>d.g schema"},
 	} {
@@ -207,7 +207,7 @@ func TestTypes(t *testing.T) {
 		{Session{}, "VARBINARY(70000)", "mediumblob"},
 		{Session{}, `ENUM('a  ', 0xE9, 'o''\'') CHARSET latin1`, "enum('a','é','o''''') latin1/latin1_swedish_ci/1"},
 		{Session{ClientCharset: "latin1"}, "SET('é') CHARSET utf16", "set('é') utf16/utf16_general_ci/4"},
-		{Session{UTF8MB4Collation: "utf8mb4_general_ci"}, "CHAR CHARSET utf8mb4", "char(1) utf8mb4/utf8mb4_general_ci/4"},
+		{Session{DefaultCollations: map[string]string{"utf8mb4": "utf8mb4_general_ci"}}, "CHAR CHARSET utf8mb4", "char(1) utf8mb4/utf8mb4_general_ci/4"},
 		{Session{}, "VECTOR", "vector(2048)"},
 		{Session{}, "TIMESTAMP(3)", "timestamp(3)"},
 		{Session{ImplicitTimestampDefaults: true}, "TIMESTAMP", "timestamp not null"},
@@ -226,12 +226,9 @@ func TestTypes(t *testing.T) {
 
 func TestParseCreateTableNamesWhatItRefuses(t *testing.T) {
 	for statement, want := range map[string]string{
-		"CREATE TABLE t (a INT, ip inet6)":                              "column ip: the type INET6 is not supported",
-		"CREATE TABLE t (b blob /*M!100301 COMPRESSED*/)":               "column b: a COMPRESSED column",
-		"CREATE TABLE t (s timestamp(6) GENERATED ALWAYS AS ROW START)": "column s: system versioning",
-		"CREATE TABLE t (e enum(x'e9') CHARACTER SET binary)":           "column e: can't tell what the label",
-		"CREATE TABLE t (c char(1) CHARACTER SET klingon)":              `column c: unknown character set "klingon"`,
-		"CREATE VIEW v AS SELECT 1":                                     "not a table definition",
+		"CREATE TABLE t (e enum(x'e9') CHARACTER SET binary)": "column e: can't tell what the label",
+		"CREATE TABLE t (c char(1) CHARACTER SET klingon)":    `column c: unknown character set "klingon"`,
+		"CREATE VIEW v AS SELECT 1":                           "not a table definition",
 	} {
 		_, err := ParseCreateTable(statement, Session{MariaDB: true})
 		if err == nil || !strings.Contains(err.Error(), want) {

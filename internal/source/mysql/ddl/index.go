@@ -1,7 +1,6 @@
 package ddl
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -22,6 +21,7 @@ type indexDefinition struct {
 	// wholeValues marks FULLTEXT and SPATIAL, which ignore prefixes.
 	wholeValues bool
 	ifNotExists bool
+	hashed      bool
 	parts       []partDefinition
 }
 
@@ -30,12 +30,14 @@ type partDefinition struct {
 	column     string
 	prefix     int
 	descending bool
+	// period means that column names one.
+	period bool
 }
 
 // atConstraint reports whether an index or a constraint comes next, not a column.
 func (p *parser) atConstraint() bool {
 	return p.atAny("CONSTRAINT", "PRIMARY", "UNIQUE", "KEY", "INDEX", "FULLTEXT", "SPATIAL", "FOREIGN", "CHECK") ||
-		p.at("PERIOD", "FOR") || p.at("VECTOR", "KEY") || p.at("VECTOR", "INDEX")
+		p.at("PERIOD", "FOR") || p.at("PERIOD", "IF") || p.at("VECTOR", "KEY") || p.at("VECTOR", "INDEX")
 }
 
 // constraint reads an index or a constraint, and returns the index if it is one.
@@ -47,10 +49,17 @@ func (p *parser) constraint() []indexDefinition {
 			index.name = p.name()
 		}
 	}
-	if p.acceptAny("FOREIGN", "CHECK", "PERIOD") {
+	if p.atAny("FOREIGN", "CHECK", "PERIOD") {
+		switch kind := p.next(); {
+		case kind.is("FOREIGN"):
+			p.foreignKey()
+		case kind.is("PERIOD"):
+			p.period()
+		}
 		p.skipUntil(",", ")", "PARTITION", "REMOVE")
 		return nil
 	}
+	start := p.pos
 	p.indexKind(&index)
 	p.acceptAny("KEY", "INDEX")
 	index.ifNotExists = p.accept("IF", "NOT", "EXISTS") || index.ifNotExists
@@ -60,7 +69,19 @@ func (p *parser) constraint() []indexDefinition {
 	p.skipUntil("(")
 	index.parts = p.indexParts()
 	p.skipUntil(",", ")", "PARTITION", "REMOVE")
+	index.hashed = p.saysHash(start)
 	return []indexDefinition{index}
+}
+
+// saysHash reports whether USING HASH is among the tokens that have been looked at, from one on, or comes next.
+func (p *parser) saysHash(from int) bool {
+	p.accept("USING", "HASH")
+	for i := from; i+1 < p.pos; i++ {
+		if p.tokens[i].is("USING") && p.tokens[i+1].is("HASH") {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *parser) indexKind(index *indexDefinition) {
@@ -80,10 +101,8 @@ func (p *parser) indexParts() []partDefinition {
 			part.column = p.name()
 			part.prefix = int(p.sizeOr(0))
 		}
-		if p.accept("WITHOUT", "OVERLAPS") {
-			p.fail(errors.New("a key over a period is not supported"))
-		}
-		part.descending = p.accept("DESC")
+		part.period = p.accept("WITHOUT", "OVERLAPS")
+		part.descending = p.accept("DESC") && p.session.version() >= 80000 // older servers ignore it
 		p.accept("ASC")
 		parts = append(parts, part)
 	}
@@ -96,7 +115,7 @@ func findIndex(indexes []change.Index, name string) int {
 }
 
 // addIndexes adds indexes to a schema whose columns are final.
-func addIndexes(schema *change.Schema, definitions []indexDefinition) error {
+func (s Session) addIndexes(schema *change.Schema, definitions []indexDefinition) error {
 	for _, definition := range definitions {
 		index, err := definition.resolve(schema)
 		if err != nil {
@@ -124,11 +143,12 @@ func addIndexes(schema *change.Schema, definitions []indexDefinition) error {
 			}
 		}
 	}
+	s.finishIndexes(schema)
 	return nil
 }
 
 func (d indexDefinition) resolve(schema *change.Schema) (change.Index, error) {
-	index := change.Index{Name: d.name, Primary: d.primary, Unique: d.unique}
+	index := change.Index{Name: d.name, Primary: d.primary, Unique: d.unique, Hashed: d.hashed}
 	if d.primary {
 		index.Name = primaryName
 	}
@@ -149,7 +169,7 @@ func (d indexDefinition) resolve(schema *change.Schema) (change.Index, error) {
 	return index, nil
 }
 
-func takesPrefix(t change.Type) bool { return t.Kind == change.Text || t.Kind == change.Binary }
+func takesPrefix(t change.Type) bool { return t.IsCollated() || t.Kind == change.Binary }
 
 // effectivePrefix is 0 for a prefix that covers the whole of a column. The
 // server may shorten an index that isn't unique further, to fit its engine.

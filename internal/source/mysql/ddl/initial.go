@@ -24,6 +24,7 @@ func (s Session) initialValue(c *change.Column, value literal) (change.Literal, 
 	case s.MariaDB && s.hasMode(modeEmptyStringIsNull) && value.kind == stringLiteral && value.text == "":
 	case value.kind == nullLiteral, value.kind == noLiteral && c.Nullable:
 		return change.Literal{Null: true}, c.Nullable
+	case t.Kind == change.Text && t.Shape != "": // it is printed in a form of its own
 	case value.kind == noLiteral:
 		text, known = s.implicitDefault(t)
 	default:

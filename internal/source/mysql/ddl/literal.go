@@ -22,6 +22,8 @@ type literal struct {
 	// introducer is the character set written before a string.
 	introducer    string
 	parenthesised bool
+	// now marks a computed one that is the current time.
+	now bool
 }
 
 // defaultValue reads what follows DEFAULT or ON UPDATE.
@@ -32,15 +34,21 @@ func (p *parser) defaultValue() literal {
 	if value, ok := p.literal(); ok {
 		return value
 	}
-	if p.peek().kind != wordToken {
+	if p.accept("NEXT", "VALUE", "FOR") || p.accept("PREVIOUS", "VALUE", "FOR") {
+		p.tableName()
+		return literal{kind: computedLiteral}
+	}
+	if !p.peek().isName() {
 		p.unexpected("a value")
 	}
-	p.next()
+	value := literal{kind: computedLiteral, now: p.next().in(clockWords)}
 	if p.at("(") {
 		p.group()
 	}
-	return literal{kind: computedLiteral}
+	return value
 }
+
+var clockWords = wordSet(`CURRENT_TIMESTAMP NOW LOCALTIME LOCALTIMESTAMP`)
 
 func (p *parser) parenthesisedValue() literal {
 	start, depth := p.pos, 0
@@ -56,8 +64,9 @@ func (p *parser) parenthesisedValue() literal {
 		return value
 	}
 	p.rewind(start)
-	p.group()
-	return literal{kind: computedLiteral}
+	const longestCall = 4 // NOW ( 6 )
+	inside := p.group()
+	return literal{kind: computedLiteral, now: len(inside) > 0 && len(inside) <= longestCall && inside[0].in(clockWords) && (len(inside) == 1 || inside[1].is("("))}
 }
 
 // literal reads a constant, if one comes next.

@@ -1,7 +1,6 @@
 package ddl
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -13,8 +12,9 @@ type tableOptions struct {
 	// recopy says why the options change the table's rows.
 	recopy string
 	// engine is in upper case, and members are a MERGE table's.
-	engine  string
-	members []change.TableName
+	engine    string
+	members   []change.TableName
+	versioned bool
 }
 
 // valuedOptions are followed by one value, with or without an equals sign.
@@ -28,8 +28,6 @@ var storingEngines = wordSet(`INNODB INNOBASE MYISAM ARIA MEMORY HEAP ARCHIVE CS
 
 // StoresRows reports whether an engine, named in upper case, holds the rows that were written to it and no others.
 func StoresRows(engine string) bool { return storingEngines[engine] }
-
-var errSystemVersioning = errors.New("system versioning is not supported")
 
 func (p *parser) acceptTableOption(o *tableOptions) bool {
 	switch {
@@ -51,7 +49,7 @@ func (p *parser) acceptTableOption(o *tableOptions) bool {
 		}
 		o.recopy = "UNION changes which rows a MERGE table shows"
 	case p.accept("WITH", "SYSTEM", "VERSIONING"):
-		p.fail(errSystemVersioning)
+		o.versioned = true
 	case p.accept("DATA", "DIRECTORY"), p.accept("INDEX", "DIRECTORY"):
 		p.accept("=")
 		p.next()

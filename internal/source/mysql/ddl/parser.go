@@ -18,6 +18,10 @@ type parser struct {
 	tokens  []token
 	pos     int
 	err     error
+
+	// foreignKeys and periods hold those that have been read.
+	foreignKeys []change.ForeignKey
+	periods     []period
 }
 
 func newParser(statement string, s Session) *parser {
@@ -173,8 +177,10 @@ func (p *parser) nameOrString() string {
 	return p.name()
 }
 
-func (p *parser) tableName() change.TableName {
-	database, table := p.session.Database, p.name()
+func (p *parser) tableName() change.TableName { return p.tableNameIn(p.session.Database) }
+
+func (p *parser) tableNameIn(database string) change.TableName {
+	table := p.name()
 	if p.at(".") && p.peekAt(1).isName() {
 		p.next()
 		database, table = table, p.name()

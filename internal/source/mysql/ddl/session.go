@@ -19,9 +19,8 @@ type Session struct {
 	ClientCharset string
 	// ServerCollation is collation_server, which a new database gets by default.
 	ServerCollation string
-	// UTF8MB4Collation is default_collation_for_utf8mb4. Empty means
-	// utf8mb4_0900_ai_ci, or utf8mb4_general_ci on servers that lack it.
-	UTF8MB4Collation string
+	// DefaultCollations holds, by character set, what default_collation_for_utf8mb4 and character_set_collations put in the place of the usual one.
+	DefaultCollations map[string]string
 	// ImplicitTimestampDefaults means that explicit_defaults_for_timestamp is off.
 	ImplicitTimestampDefaults bool
 	// ToUTC converts "YYYY-MM-DD hh:mm:ss" from the session's time zone, and

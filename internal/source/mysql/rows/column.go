@@ -45,7 +45,7 @@ func newColumns(t *change.Table, charsets Charsets, adjust change.AdjustFunc) (c
 		if c.inKey {
 			c.ambiguous = ambiguousLabels(&c.Type)
 		}
-		if c.Type.Kind == change.Text {
+		if c.Type.IsCollated() && (t.Watched == nil || slices.Contains(t.Watched, i)) {
 			var err error
 			if c.decoder, err = charsets(&c.Type); err != nil {
 				return columns{}, err

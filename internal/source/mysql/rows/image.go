@@ -3,6 +3,7 @@ package rows
 import (
 	"bytes"
 	"errors"
+	"slices"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql/wire"
@@ -26,6 +27,10 @@ type ImageDecoder struct {
 	// before and after hold an image's values, nil for NULL.
 	before, after [][]byte
 	jsonColumns   int
+	// rowEnd is where a system-versioned table's images say whether they are current, or -1.
+	rowEnd   int
+	inflater Inflater
+	inflated []byte
 }
 
 var errEventShort = errors.New("a rows event is cut short")
@@ -36,11 +41,18 @@ func NewImageDecoder(m *TableMap, t *change.Table, charsets Charsets, adjust cha
 	if err != nil {
 		return nil, err
 	}
-	d := &ImageDecoder{columns: cs, storage: m.columns,
+	d := &ImageDecoder{columns: cs, storage: slices.Clone(m.columns),
 		before: make([][]byte, len(m.columns)), after: make([][]byte, len(m.columns))}
-	for _, c := range cs.all {
-		if c.Type.Kind == change.JSON {
-			d.jsonColumns++
+	d.rowEnd, _ = rowEnd(t.Schema)
+	for i := range d.storage {
+		s, scale := &d.storage[i], 6 // that of a row's start and end
+		if i < len(cs.all) {
+			if scale = cs.all[i].Type.Scale; cs.all[i].Type.Kind == change.JSON {
+				d.jsonColumns++
+			}
+		}
+		if s.old {
+			s.size = oldSizes[s.code][scale]
 		}
 	}
 	return d, nil
@@ -50,6 +62,9 @@ func NewImageDecoder(m *TableMap, t *change.Table, charsets Charsets, adjust cha
 // version after sequence, whether or not it is needed. After an error the
 // batch must be truncated.
 func (d *ImageDecoder) Decode(e *Event, sequence uint64, into *change.Batch) error {
+	if w := d.table.Watched; w != nil && len(w) == 0 && e.Op == change.Update && d.rowEnd < 0 {
+		return nil
+	}
 	in := wire.Cursor{Rest: e.Body}
 	if in.Packed() != uint64(len(d.storage)) {
 		return errors.New("a rows event disagrees with its table map about the number of columns")
@@ -69,7 +84,7 @@ func (d *ImageDecoder) Decode(e *Event, sequence uint64, into *change.Batch) err
 		if sequence++; e.Op == change.Update {
 			sequence++
 			err = d.appendUpdate(&in, e.Partial, sequence, into)
-		} else {
+		} else if d.isCurrent(d.before) {
 			err = d.appendRow(d.before, nil, e.Op, sequence, into)
 		}
 		if err != nil {
@@ -79,7 +94,9 @@ func (d *ImageDecoder) Decode(e *Event, sequence uint64, into *change.Batch) err
 			into.Truncate(rows)
 		}
 	}
-	d.Report()
+	if d.table.Watched == nil {
+		d.Report()
+	}
 	return nil
 }
 
@@ -102,7 +119,16 @@ func (d *ImageDecoder) appendUpdate(in *wire.Cursor, partial bool, version uint6
 	if !d.split(in, d.after) {
 		return errEventShort
 	}
-	keepsKey := len(d.table.Key) > 0 || d.table.Befores
+	switch was, is := d.isCurrent(d.before), d.isCurrent(d.after); {
+	case was && !is:
+		return d.appendRow(d.before, nil, change.Delete, version, into)
+	case !was && is:
+		return d.appendRow(d.after, diffs, change.Insert, version, into)
+	case !was, d.table.Watched != nil && !slices.ContainsFunc(d.table.Watched, d.differs):
+		return nil
+	}
+	befores := d.table.Befores || d.table.Watched != nil
+	keepsKey := len(d.table.Key) > 0 || befores
 	for _, i := range d.table.Key {
 		keepsKey = keepsKey && bytes.Equal(d.before[i], d.after[i])
 	}
@@ -110,12 +136,17 @@ func (d *ImageDecoder) appendUpdate(in *wire.Cursor, partial bool, version uint6
 	if keepsKey {
 		first, second = change.Before, change.Update
 	}
-	if !keepsKey || d.table.Befores {
+	if !keepsKey || befores {
 		if err := d.appendRow(d.before, nil, first, version-1, into); err != nil {
 			return err
 		}
 	}
 	return d.appendRow(d.after, diffs, second, version, into)
+}
+
+func (d *ImageDecoder) differs(column int) bool {
+	before, after := d.before[column], d.after[column]
+	return !bytes.Equal(before, after) || (before == nil) != (after == nil)
 }
 
 // split cuts one row image into its values, and reports whether it was whole.
@@ -146,6 +177,9 @@ func (d *ImageDecoder) split(in *wire.Cursor, values [][]byte) bool {
 // appendRow decodes an image. diffs marks, among the JSON columns, those whose
 // value is a difference from d.before.
 func (d *ImageDecoder) appendRow(values [][]byte, diffs []byte, op change.Op, version uint64, into *change.Batch) error {
+	if d.table.Watched != nil {
+		return d.appendWatched(values, op, version, into)
+	}
 	jsonColumn := -1
 	for i := range d.all {
 		c, v := &d.all[i], &into.Columns[i]
@@ -160,6 +194,8 @@ func (d *ImageDecoder) appendRow(values [][]byte, diffs []byte, op change.Op, ve
 		case isJSON && diffs != nil && bitIsSet(diffs, jsonColumn):
 			v.Data, err = appendPatchedJSON(v.Data, d.before[i], values[i])
 			v.EndValue()
+		case d.storage[i].compressed || d.storage[i].old:
+			err = d.appendUnusual(i, v, values[i])
 		default:
 			err = c.appendStored(v, values[i])
 		}
@@ -169,4 +205,42 @@ func (d *ImageDecoder) appendRow(values [][]byte, diffs []byte, op change.Op, ve
 	}
 	into.EndRow(op, version)
 	return nil
+}
+
+// appendWatched decodes the columns that foreign keys refer to. Those are indexed, and so neither JSON nor compressed.
+func (d *ImageDecoder) appendWatched(values [][]byte, op change.Op, version uint64, into *change.Batch) (err error) {
+	for at, i := range d.table.Watched {
+		switch c, v := &d.all[i], &into.Columns[at]; {
+		case values[i] == nil:
+			err = c.appendNull(v)
+		case d.storage[i].old:
+			err = d.appendUnusual(i, v, values[i])
+		default:
+			err = c.appendStored(v, values[i])
+		}
+		if err != nil {
+			return d.all[i].failed(err)
+		}
+	}
+	into.EndRow(op, version)
+	return nil
+}
+
+// appendUnusual appends a time in an old format, or a compressed column's value, which starts with 0 if it was left as it is.
+func (d *ImageDecoder) appendUnusual(column int, v *change.Vector, value []byte) (err error) {
+	const keptBytes = 1 << 20
+	c := &d.all[column]
+	switch {
+	case d.storage[column].old:
+		v.AppendUint(oldTime(&c.Type, value))
+		return nil
+	case len(value) == 0 || value[0] == 0:
+		return c.appendStored(v, value[min(1, len(value)):])
+	}
+	if value, err = d.inflater.Append(d.inflated[:0], value); err != nil {
+		return err
+	} else if cap(value) <= keptBytes {
+		d.inflated = value
+	}
+	return c.appendStored(v, value)
 }

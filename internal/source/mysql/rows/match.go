@@ -21,7 +21,8 @@ const (
 // Mismatch says how the table map contradicts a schema, or returns "". It is
 // the net under the DDL parser, and catches most changes made with sql_log_bin=0.
 func (m *TableMap) Mismatch(schema *change.Schema, charsetOf func(collationID int) string) string {
-	if hidden := len(m.columns) - len(schema.Columns); hidden < 0 || hidden > expressionParts(schema) {
+	_, ofVersions := rowEnd(schema)
+	if hidden := len(m.columns) - len(schema.Columns) - ofVersions; hidden < 0 || hidden > hiddenByIndexes(schema) {
 		return fmt.Sprintf("the binlog has %d columns for it where %d are known", len(m.columns), len(schema.Columns))
 	}
 	names := wire.Cursor{Rest: m.optional[fieldColumnNames]}
@@ -36,7 +37,7 @@ func (m *TableMap) Mismatch(schema *change.Schema, charsetOf func(collationID in
 			same = same && logged == c.Type.Unsigned
 		}
 		if logged := charsetOf(collations[i]); logged != "" {
-			same = same && (c.Type.Kind != change.Text || logged == c.Type.Charset) &&
+			same = same && (!c.Type.IsCollated() || logged == c.Type.Charset) &&
 				(c.Type.Kind != change.Binary || logged == "binary")
 		}
 		if !same {
@@ -49,9 +50,12 @@ func (m *TableMap) Mismatch(schema *change.Schema, charsetOf func(collationID in
 	return ""
 }
 
-// expressionParts is how many hidden columns may trail the declared ones.
-func expressionParts(schema *change.Schema) (count int) {
+// hiddenByIndexes is how many columns that hold expressions and hashes may trail the others.
+func hiddenByIndexes(schema *change.Schema) (count int) {
 	for _, index := range schema.Indexes {
+		if index.Hashed {
+			count++
+		}
 		for _, part := range index.Parts {
 			if part.ColumnID == 0 {
 				count++
@@ -77,7 +81,9 @@ func (s *storage) holds(t *change.Type) bool {
 	case change.Int:
 		return s.code == integerCodes[t.Size]
 	case change.Text, change.Binary:
-		if t.Large {
+		if t.Shape != "" {
+			return s.code == mysql.MYSQL_TYPE_STRING && s.limit == shapeSizes[t.Shape]
+		} else if t.Large {
 			return s.code == mysql.MYSQL_TYPE_BLOB && int64(1)<<(8*s.size)-1 == t.Size
 		}
 		return (s.code == mysql.MYSQL_TYPE_STRING && t.Fixed || s.code == mysql.MYSQL_TYPE_VARCHAR && !t.Fixed) &&
@@ -85,7 +91,9 @@ func (s *storage) holds(t *change.Type) bool {
 	case change.Decimal, change.Bit:
 		return s.code == plainCodes[t.Kind] && int64(s.limit) == t.Size && s.scale == t.Scale
 	case change.DateTime, change.Timestamp, change.Time:
-		return s.code == plainCodes[t.Kind] && s.scale == t.Scale
+		return s.code == plainCodes[t.Kind] && s.scale == t.Scale || s.code == oldCodes[t.Kind]
+	case change.Embedding: // MariaDB's is a VARBINARY
+		return s.code == plainCodes[t.Kind] || s.code == mysql.MYSQL_TYPE_VARCHAR && int64(s.limit) == 4*t.Size
 	case change.Float, change.Double:
 		return s.code == plainCodes[t.Kind] && s.size == t.Width()
 	default:

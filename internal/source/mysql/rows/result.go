@@ -70,6 +70,8 @@ func resultCodes(t *change.Type) []byte {
 		return []byte{mysql.MYSQL_TYPE_TIMESTAMP}
 	case change.Time:
 		return []byte{mysql.MYSQL_TYPE_TIME}
+	case change.Embedding:
+		return []byte{mysql.MYSQL_TYPE_VECTOR, mysql.MYSQL_TYPE_VAR_STRING, mysql.MYSQL_TYPE_VARCHAR}
 	case change.Text, change.Binary:
 		return []byte{mysql.MYSQL_TYPE_STRING, mysql.MYSQL_TYPE_VAR_STRING, mysql.MYSQL_TYPE_VARCHAR, mysql.MYSQL_TYPE_BLOB,
 			mysql.MYSQL_TYPE_TINY_BLOB, mysql.MYSQL_TYPE_MEDIUM_BLOB, mysql.MYSQL_TYPE_LONG_BLOB}

@@ -16,7 +16,11 @@ func (c *column) appendStored(v *change.Vector, value []byte) (err error) {
 	case change.Float, change.Double, change.Date:
 		v.AppendUint(change.Uint(value))
 	case change.Text:
-		return c.appendText(v, value)
+		if t.Shape == "" {
+			return c.appendText(v, value)
+		}
+		v.Data = appendShaped(v.Data, t.Shape, value)
+		v.EndValue()
 	case change.Enum, change.Set:
 		return c.appendLabels(v, change.Uint(value))
 	case change.Decimal:

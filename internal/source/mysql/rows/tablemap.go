@@ -10,7 +10,10 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql/wire"
 )
 
-const typeTypedArray = 20 // the hidden column behind a multi-valued index
+const (
+	typeTypedArray                            = 20 // the hidden column behind a multi-valued index
+	typeCompressedBlob, typeCompressedVarchar = 140, 141
+)
 
 // A TableMap is the binlog's description of the rows that follow it. On a stock
 // server it tells how values are stored, but not names or labels.
@@ -32,6 +35,8 @@ type storage struct {
 	// limit is the declared length in bytes, digits or bits, and scale the digits after the point.
 	limit, scale int
 	nullable     bool
+	// compressed marks a column of MariaDB's whose values start with a header, and old a time in an old format.
+	compressed, old bool
 }
 
 // TableMapName returns the part of a table map that spells the table's name.
@@ -102,6 +107,13 @@ func readStorage(code byte, metadata *wire.Cursor) storage {
 		s.prefixed, s.size = true, int(metadata.Byte())
 	case mysql.MYSQL_TYPE_VARCHAR:
 		s.setLength(int(metadata.Uint(2)))
+	case typeCompressedBlob:
+		s.code, s.compressed, s.prefixed, s.size = mysql.MYSQL_TYPE_BLOB, true, true, int(metadata.Byte())
+	case typeCompressedVarchar:
+		s.setLength(int(metadata.Uint(2)))
+		s.code, s.compressed, s.limit = mysql.MYSQL_TYPE_VARCHAR, true, s.limit-1
+	case mysql.MYSQL_TYPE_DATETIME, mysql.MYSQL_TYPE_TIMESTAMP, mysql.MYSQL_TYPE_TIME:
+		s.old, s.size = true, oldSizes[code][0]
 	case mysql.MYSQL_TYPE_STRING:
 		// The first byte is the real type, with the length's two high bits folded in.
 		first, low := metadata.Byte(), int(metadata.Byte())
