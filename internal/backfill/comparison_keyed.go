@@ -31,9 +31,11 @@ func newKeyedComparison(c *Comparison) *keyedComparison {
 		at := c.layout.Position(part.FieldID)
 		k.sourceKey, k.read.Key = append(k.sourceKey, at), append(k.read.Key, k.read.Schema.Position(c.layout.Fields[at].ColumnID))
 	}
+	// A row that a cascade moves may take the key of another, from which it can differ anywhere.
+	moves := c.of.GainsRows(c.scope.Changed)
 	for at, f := range c.layout.Fields {
 		// A repeat of a column doesn't tell which that is.
-		changes := slices.Contains(c.scope.Changed, f.ColumnID) || f.Role == change.Repeated && len(c.scope.Changed) > 0
+		changes := slices.Contains(c.scope.Changed, f.ColumnID) || f.Role == change.Repeated && len(c.scope.Changed) > 0 || f.Role == change.Copied && moves
 		if changes || slices.Contains(c.identity, at) || slices.Contains(c.scope.Referenced, at) {
 			k.compared = append(k.compared, at)
 		}
@@ -81,22 +83,29 @@ func (k *keyedComparison) listSuspects(ctx context.Context) error {
 	if err != nil || !k.of.GainsRows(k.scope.Changed) {
 		return err
 	}
-	return k.scanSource(ctx, func(rows *change.Batch) error {
-		keys, held := change.Lookup{Match: change.Match{Positions: k.identity}, Fields: k.identity}, map[digest]bool{}
-		for row := range rows.Len() {
-			keys.Values = append(keys.Values, Texts(k.layout, rows, row, k.identity))
+	return k.scanSource(ctx, func(rows *change.Batch) error { return k.suspectArrivals(ctx, rows) })
+}
+
+// suspectArrivals lists those of the source's rows that the copy lacks, and the copy's rows that have their keys and differ.
+func (k *keyedComparison) suspectArrivals(ctx context.Context, rows *change.Batch) error {
+	keys, lacked := change.Lookup{Match: change.Match{Positions: k.identity}, Fields: k.compared}, map[digest]digest{}
+	for row := range rows.Len() {
+		keys.Values, lacked[k.digest(rows, row, k.identity)] = append(keys.Values, Texts(k.layout, rows, row, k.identity)), k.digest(rows, row, k.compared)
+	}
+	err := k.scanCopy(ctx, keys, func(b *change.Batch) error {
+		key := k.digest(b, 0, k.identity)
+		wanted, found := lacked[key]
+		if delete(lacked, key); found && wanted != k.digest(b, 0, k.compared) {
+			return k.suspect(b, 0, change.Delete)
 		}
-		err := k.scanCopy(ctx, keys, func(b *change.Batch) error {
-			held[k.digest(b, 0, k.identity)] = true
-			return nil
-		})
-		for row := 0; row < rows.Len() && err == nil; row++ {
-			if !held[k.digest(rows, row, k.identity)] {
-				err = k.suspect(rows, row, change.Insert)
-			}
-		}
-		return err
+		return nil
 	})
+	for row := 0; row < rows.Len() && err == nil; row++ {
+		if _, lacks := lacked[k.digest(rows, row, k.identity)]; lacks {
+			err = k.suspect(rows, row, change.Insert)
+		}
+	}
+	return err
 }
 
 func (k *keyedComparison) suspect(b *change.Batch, row int, op change.Op) (err error) {

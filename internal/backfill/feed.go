@@ -60,22 +60,30 @@ func (f *Feed) Follows() bool {
 
 // Decode takes in the stream's current event, which belongs to the transaction with this number. Route must follow.
 func (f *Feed) Decode(ctx context.Context, e *change.Event, transaction uint64) (Taken, error) {
-	var batch *change.Batch
-	if f.whole != nil {
-		batch = f.whole.changes
-	} else {
-		batch = f.gathering()
-	}
+	batch := f.receiving()
 	rows, bytes, sequence := batch.Len(), batch.Bytes(), f.config.Sequence.Current()
 	if f.transaction != transaction {
 		f.transaction, f.rowsBefore = transaction, rows
 	}
 	if err := f.config.Stream.Decode(ctx, f.Source, sequence, batch); err != nil {
-		batch.Truncate(min(f.rowsBefore, rows)) // the copy must not show half of the transaction
+		batch.Truncate(rows)
 		return Taken{}, err
 	}
 	f.Plan.Stamp(batch, e.Origin, sequence)
 	return Taken{Rows: batch.Len() - rows, Bytes: batch.Bytes() - bytes, batch: batch}, nil
+}
+
+func (f *Feed) receiving() *change.Batch {
+	if f.whole != nil {
+		return f.whole.changes
+	}
+	return f.gathering()
+}
+
+// Abandon follows a Decode that has failed for good, so that the copy doesn't show half of the transaction.
+func (f *Feed) Abandon() {
+	batch := f.receiving()
+	batch.Truncate(min(f.rowsBefore, batch.Len()))
 }
 
 // Route shows decoded changes to the reads that are under way, and buffers those that need not wait for one.
@@ -205,7 +213,7 @@ func (fs *Feeds) newFeed(t *catalog.Table) *Feed {
 	// It fails only for transforms that have changed, and then the table is admitted again before any row.
 	if plan, err := fs.config.Transforms.Plan(t.Name, t.Schema, t.Layout); err == nil {
 		f.Source, f.Plan, f.Copy = t.Source(), plan, t.Destination()
-		f.Source.Befores = plan.NeedsBefore()
+		f.Source.Befores, f.Source.Unused = plan.NeedsBefore(), plan.Unused()
 		if fs.config.Withholds && t.State == catalog.Backfilling && !t.ReadsWhole() {
 			f.ordering = fs.config.Reader.Ordering(f.Source)
 		}

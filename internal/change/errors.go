@@ -30,6 +30,10 @@ type RecopyError struct {
 
 func (e *RecopyError) Error() string { return e.Reason }
 
+// ErrLacksGenerated says that logged rows have all their values but those of generated columns.
+var ErrLacksGenerated = &RecopyError{Reason: "the source leaves generated columns out of the updates and deletes that it logs; " +
+	"to avoid new copies, leave those columns out with a filter transform"}
+
 // A CopyError is a sink's refusal of one copy's rows. The other copies could go on.
 type CopyError struct {
 	CopyID CopyID

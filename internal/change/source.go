@@ -99,8 +99,10 @@ type Table struct {
 	// Befores asks for a Before row ahead of each Update, which keyless tables then get too.
 	Befores bool
 	// Watched, unless nil, narrows what a stream decodes: the batch has only the columns at these positions,
-	// and an update comes as a Before and an Update, or not at all if it changes none of them.
+	// and an update comes as a Before and an Update. Unless Befores is set, it doesn't come if it changes none of them.
 	Watched []int
+	// Unused holds the positions of the columns that nothing reads, which may be NULL where the log lacks them.
+	Unused []int
 }
 
 // SortsByIndex reports whether an index can give the rows in their Order. Otherwise each chunk would sort all that is left.

@@ -57,6 +57,7 @@ type Type struct {
 	// UnreadLabels lists the labels, by position, whose spelling the source would not reveal.
 	UnreadLabels []int
 	// Shape is the declared type, in lower case, of a Geometry, or of Text that the source stores in a form of its own, such as "uuid".
+	// A Timestamp has one if it holds the last moment that its server knows, which may be after 2038.
 	Shape string
 }
 

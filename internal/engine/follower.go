@@ -119,7 +119,10 @@ func (f *follower) takeRows(e *change.Event) error {
 	}
 	f.hasRows = true
 	taken, err := feed.Decode(f.ctx, e, f.transaction)
-	if err != nil {
+	if errors.Is(err, change.ErrLacksGenerated) && f.cascader.routes.canRepair(feed) {
+		return f.cascader.readAgain(feed)
+	} else if err != nil {
+		feed.Abandon()
 		return f.healer.tableFailed(t, err)
 	}
 	f.pacer.Take(f.stop, taken.Rows, taken.Bytes)

@@ -18,8 +18,9 @@ func LaunchRelease(release string, options MySQLOptions) (*MySQL, error) {
 	if err != nil {
 		return nil, err
 	}
-	if release == "mysql-5.7" { // it has no binlog by default
-		options.Args = slices.Concat([]string{"--log-bin=binlog", "--server-id=1", "--max-allowed-packet=64M"}, options.Args)
+	if release == "mysql-5.7" { // it has no binlog by default, and its package doesn't find its plugins
+		options.Args = slices.Concat([]string{"--log-bin=binlog", "--server-id=1", "--max-allowed-packet=64M",
+			"--plugin-dir=" + filepath.Join(filepath.Dir(mysqld), "..", "lib", "plugin")}, options.Args)
 	}
 	m := &MySQL{}
 	m.ready = m.ping

@@ -106,6 +106,20 @@ func (r Chain) Plan(name change.TableName, schema *change.Schema, layout *change
 	return p, nil
 }
 
+// Unused returns the positions of the source's columns that are neither shown nor judged.
+func (p *Plan) Unused() (positions []int) {
+	used := map[int]bool{}
+	for _, c := range slices.Concat(p.view, p.judged) {
+		used[c.at] = true
+	}
+	for at := range p.source.Columns {
+		if !used[at] {
+			positions = append(positions, at)
+		}
+	}
+	return positions
+}
+
 func (p *Plan) add(b binder, s step, r Chain, appends bool) error {
 	switch {
 	case s.Metadata != nil:

@@ -4,13 +4,16 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 )
 
-// serverWideCases rotate the binlog or use fixed XA ids, so they run alone.
-var serverWideCases = []string{"binlog-rotation", "binlog-xa-rollback"}
+// serverWideCases rotate the binlog, use fixed XA ids or set global variables, so they run alone.
+var serverWideCases = []string{"binlog-rotation", "binlog-xa-rollback", "mariadb-compressed-events", "mariadb-old-temporal", "mariadb-own-values"}
+
+var createdTable = regexp.MustCompile(`CREATE TABLE (\w+)`)
 
 // A scenario is one file of testdata/cases.
 type scenario struct {
@@ -83,17 +86,25 @@ func loadScenario(t *testing.T, name string) scenario {
 
 // prepare runs the first part, and describes a job for each kind of sink.
 func (s scenario) prepare(t *testing.T, mode GTIDMode, kinds ...SinkKind) fleet {
-	f := fleet{t: t, source: NewSource(t, mode)}
 	t.Logf("the source is followed by %s", mode)
+	return s.prepareOn(t, NewSource(t, mode), kinds...)
+}
+
+func (s scenario) prepareOn(t *testing.T, source *Source, kinds ...SinkKind) fleet {
+	f := fleet{t: t, source: source}
 	f.source.Script(s.before)
 	for _, kind := range kinds {
 		// Chunks are small enough for the larger cases to have several.
 		options := []Option{FollowNewTables(), Set("source.snapshot.split.size", "2000")}
-		if kind == Kafka || kind == Files {
+		sink := NewSink(t, kind)
+		if changelog, is := sink.(*ChangelogSink); is && strings.Contains(s.before, "FOREIGN KEY") {
 			options = append(options, Set("source.cascades", "follow"))
+			for _, created := range createdTable.FindAllStringSubmatch(s.before+s.during, -1) {
+				changelog.Upserted = append(changelog.Upserted, created[1])
+			}
 		}
 		if kind != PostgreSQL || s.name != "wide-row-numbers" { // which TestATableThatNoSinkTableHoldsIsRefused covers
-			f.pipelines = append(f.pipelines, NewPipeline(t, f.source, NewSink(t, kind), options...))
+			f.pipelines = append(f.pipelines, NewPipeline(t, f.source, sink, options...))
 		}
 	}
 	return f

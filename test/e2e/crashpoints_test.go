@@ -28,7 +28,8 @@ func TestKilledAtEveryCrashPointUnderWrites(t *testing.T) {
 		var pipelines []*Pipeline
 		for _, point := range crash.Points {
 			stepsAreTransactions := sink.Kind() != ClickHouse && sink.Kind() != MySQL
-			if point == crash.StepHalfApplied && stepsAreTransactions || point == crash.LinesCommitted && sink.Kind() != Files {
+			if point == crash.StepHalfApplied && stepsAreTransactions || point == crash.LinesCommitted && sink.Kind() != Files ||
+				point == crash.RepairWritten { // which TestFiftyRelatedTablesStayExactThroughWritesAndKills reaches
 				continue
 			}
 			pipeline := NewPipeline(t, source, NewSink(t, sink.Kind()), inManyBatches()...)

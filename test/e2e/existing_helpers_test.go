@@ -32,12 +32,7 @@ func newAdoption(t *testing.T, sink Sink, sourceKeys, sinkKeys string) adoption 
 }
 
 func forEachTableSink(t *testing.T, test func(t *testing.T, sink Sink)) {
-	for _, kind := range []SinkKind{ClickHouse, MySQL, PostgreSQL, SQLite} {
-		t.Run(string(kind), func(t *testing.T) {
-			t.Parallel()
-			test(t, NewSink(t, kind))
-		})
-	}
+	forEachKind(t, tableSinkKinds, test)
 }
 
 // overHTTP makes a job reach ClickHouse as a SeaTunnel file's does.

@@ -76,7 +76,7 @@ func TestStatusPageShowsAJobFromHealthyToUnreachable(t *testing.T) {
 	for i := range 50 {
 		source.Exec(fmt.Sprintf("CREATE TABLE t%02d (id INT PRIMARY KEY)", i))
 	}
-	pipeline := NewPipeline(t, source, NewSink(t, SQLite), listenAnywhere())
+	pipeline := NewPipeline(t, source, NewSink(t, SQLite), listenAnywhere(), flagCascades())
 	site := siteOf(pipeline.Start())
 	page := openInBrowser(t, site.url)
 

@@ -20,7 +20,7 @@ import (
 // hostileTable is markup, two terminal escapes (clear the screen, and an 8-bit CSI) and a reversal of the text.
 const hostileTable = "<img src=x onerror=alert(1)>\"\x1b[2J\u009b\u202e"
 
-// cascadeScript makes tables of which a delete from parent leaves the copy of child in doubt.
+// cascadeScript makes tables of which a delete from parent leaves the copy of child in doubt, under flagCascades.
 const cascadeScript = `CREATE TABLE parent (id INT PRIMARY KEY);
 	CREATE TABLE child (id INT PRIMARY KEY, parent INT, FOREIGN KEY (parent) REFERENCES parent (id) ON DELETE CASCADE);
 	INSERT INTO parent VALUES (1); INSERT INTO child VALUES (1, 1)`
@@ -120,7 +120,7 @@ func TestRoutesFollowAJobFromBackfillToDoubt(t *testing.T) {
 		CREATE TABLE orders (id INT PRIMARY KEY, due DATE NOT NULL);
 		INSERT INTO orders VALUES (1, '0000-00-00'), (2, '2020-01-01'), (3, '2020-01-01'), (4, '2020-01-01')`)
 	source.Exec("CREATE TABLE `" + hostileTable + "` (id INT PRIMARY KEY)")
-	pipeline := NewPipeline(t, source, NewSink(t, ClickHouse), listenAnywhere(), slowBackfill(source))
+	pipeline := NewPipeline(t, source, NewSink(t, ClickHouse), listenAnywhere(), flagCascades(), slowBackfill(source))
 	site := siteOf(pipeline.Start())
 	orders, ordersCopy := source.Qualified("orders"), strings.ReplaceAll(pipeline.Sink.Table("orders"), "`", "")
 	series := func(name, labels string, value int) string {

@@ -48,7 +48,7 @@ func TestCheckListsTablesAndWarningsAndChangesNothing(t *testing.T) {
 	ForEachSink(t, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOff)
 		source.Script(familyTables)
-		pipeline := NewPipeline(t, source, sink)
+		pipeline := NewPipeline(t, source, sink, flagCascades())
 		r := printed[report](t, pipeline, "check", 0)
 		if got := fmt.Sprint(r.Tables[0].Key, r.Tables[1].Key, r.Tables[2].State); !r.OK || got != "[id] []new" {
 			t.Errorf("got %s from %+v", got, r)
@@ -119,6 +119,7 @@ type standing struct {
 	Tables          []struct {
 		Name, State, Warning string
 		Copied               int `json:"rows_copied"`
+		PendingRepairs       int `json:"pending_repairs"`
 	}
 }
 
@@ -176,7 +177,7 @@ func TestStatusFlagsATableThatACascadeMayHaveChanged(t *testing.T) {
 			t.Parallel()
 			source := NewSource(t, GTIDOn)
 			source.Script(familyTables)
-			pipeline := NewPipeline(t, source, NewSink(t, SQLite), Args("--tables", "children")) // the parent need not be copied
+			pipeline := NewPipeline(t, source, NewSink(t, SQLite), flagCascades(), Args("--tables", "children")) // the parent need not be copied
 			pipeline.Compare.Tables = []string{"children"}
 			warning := func() string {
 				pipeline.CatchUp()

@@ -3,7 +3,10 @@
 package e2e
 
 import (
+	"database/sql"
+	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"strings"
 	"testing"
@@ -13,7 +16,12 @@ import (
 
 func startMariaDB(t *testing.T, args ...string) *testenv.MySQL {
 	t.Helper()
-	server, err := testenv.LaunchRelease("mariadb-10.11", testenv.MySQLOptions{Args: args})
+	return startRelease(t, "mariadb-10.11", args...)
+}
+
+func startRelease(t *testing.T, release string, args ...string) *testenv.MySQL {
+	t.Helper()
+	server, err := testenv.LaunchRelease(release, testenv.MySQLOptions{Args: args})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -95,6 +103,156 @@ func TestMariaDB(t *testing.T) {
 			"MASTER_USER = 'root', MASTER_USE_GTID = slave_pos; START SLAVE", host, port))
 		printed[report](t, NewPipeline(t, logging, NewSink(t, SQLite)), "check", 0)
 	})
+}
+
+// TestMariaDBsOwnCases runs alone on each server, as some of them set global variables. TestMatrix takes the other ways and sinks.
+func TestMariaDBsOwnCases(t *testing.T) {
+	for release, kinds := range map[string][]SinkKind{"mariadb-10.11": {ClickHouse}, "mariadb-11.8": {MySQL, PostgreSQL}} {
+		t.Run(release, func(t *testing.T) {
+			t.Parallel()
+			var all scenario
+			for _, name := range []string{"mariadb-compressed-column", "mariadb-compressed-events", "mariadb-generated", "mariadb-history", "mariadb-long-key", "mariadb-long-unique",
+				"mariadb-old-temporal", "mariadb-own-values", "mariadb-system-versioned", "mariadb-uuid-inet", "cascade-keys", "cascade-statements"} {
+				s := loadScenario(t, name)
+				all.before, all.during = all.before+s.before, all.during+strings.ReplaceAll(s.during, "DO SLEEP", "DO ")
+			}
+			f := all.prepareOn(t, NewSourceOn(t, startRelease(t, release)), kinds...)
+			f.catchUp()
+			f.source.Script(all.during)
+			for i, job := range f.start(StopAtLatest()) {
+				job.WaitExit(0)
+				for _, copying := range job.Logged(TableCopying) {
+					if copying["table"] != f.source.Qualified("mirrors") { // whose new column's default only the server can spell
+						t.Errorf("a new copy hides how the stream was read: %v", copying)
+					}
+				}
+				f.pipelines[i].RequireEqual()
+				printed[verdict](t, f.pipelines[i], "verify", 0)
+			}
+		})
+	}
+}
+
+func TestATimeThatOnlyMariaDBHoldsIsKeptAsText(t *testing.T) {
+	t.Parallel()
+	source := NewSourceOn(t, startRelease(t, "mariadb-11.8"))
+	source.Script("SET time_zone = '+00:00'; CREATE TABLE t (id INT PRIMARY KEY, at TIMESTAMP NULL, span TIME(1)); INSERT INTO t VALUES (1, '2100-01-01', '838:59:59.9')")
+	p := NewPipeline(t, source, NewSink(t, MySQL))
+	expectEnd(t, p.Start(StopAtLatest()), 1, "sink.columns-as-text")
+	p.Command("resync", Args("t")).WaitExit(0)
+	p.CatchUp(Set("sink.columns-as-text", "t.at,t.span"))
+	requireReads(t, p.Sink, "SELECT at, span FROM "+p.Sink.Table("t"), "2100-01-01 00:00:00,838:59:59.9")
+	fleet{t, source, []*Pipeline{NewPipeline(t, source, NewSink(t, ClickHouse)), NewPipeline(t, source, NewSink(t, PostgreSQL))}}.requireCaughtUp(1)
+}
+
+func TestAChangelogFromMariaDB118DoesWithoutGeneratedColumns(t *testing.T) {
+	t.Parallel()
+	source := NewSourceOn(t, startRelease(t, "mariadb-11.8"))
+	source.Script("CREATE TABLE t (id INT PRIMARY KEY, twice INT AS (2*n) STORED, n INT); INSERT INTO t (id, n) VALUES (1, 1), (2, NULL)")
+	f := fleet{t, source, []*Pipeline{NewPipeline(t, source, NewSink(t, Files))}}
+	f.requireCaughtUp(1)
+	source.Exec("UPDATE t SET n = 2 WHERE id = 1")
+	expectEnd(t, f.pipelines[0].CatchUp(), 0, "leave those columns out with a filter transform")
+	f.requireEqual()
+
+	f.pipelines[0] = NewPipeline(t, source, NewSink(t, Files), Set("transform", "[{filter: {exclude_fields: [twice]}}]"))
+	f.pipelines[0].Compare.Columns = map[string][]string{"t": {"id", "n"}}
+	f.requireCaughtUp(1)
+	source.Script("UPDATE t SET n = IF(id = 1, NULL, 3); DELETE FROM t WHERE id = 1")
+	f.requireCaughtUp(0)
+}
+
+func TestMySQL57WithoutGTIDs(t *testing.T) {
+	t.Parallel()
+	server := startRelease(t, "mysql-5.7", "--plugin-load-add=semisync_master.so", "--rpl-semi-sync-master-timeout=3600000")
+	requireFence(t, server, "update") // it holds no XA COMMIT back
+
+	// Some commit is always under way, so the fence can't wait for a moment without any.
+	source := NewSourceOn(t, server)
+	source.Script(dynasty + "SET GLOBAL sync_binlog = 1, GLOBAL binlog_group_commit_sync_delay = 30000")
+	stop := keepWriting(t, source, 12, 0, func(r *rand.Rand) string {
+		return fmt.Sprintf("DO SLEEP(%d/1000); REPLACE INTO kings VALUES (%d); INSERT IGNORE INTO dukes VALUES (%d, %[2]d)", r.IntN(30), r.IntN(99), r.IntN(999))
+	})
+	p := NewPipeline(t, source, NewSink(t, SQLite))
+	p.CatchUp()
+	stop()
+	fleet{t, source, []*Pipeline{p}}.requireCaughtUp(0)
+
+	// The way to GTIDs takes no restart, and no new copy.
+	source.Script("SET GLOBAL enforce_gtid_consistency = ON; SET GLOBAL gtid_mode = OFF_PERMISSIVE")
+	printed[report](t, p, "check", 2).require(t, true, "SET GLOBAL gtid_mode = ON")
+	source.Script("SET GLOBAL gtid_mode = ON_PERMISSIVE; SET GLOBAL gtid_mode = ON; DELETE FROM kings LIMIT 9")
+	fleet{t, source, []*Pipeline{p}}.requireCaughtUp(0)
+}
+
+// No such service was at hand. These servers only bear the marks by which its documentation says that one is known.
+func TestAManagedSourceGetsItsOwnCure(t *testing.T) {
+	t.Parallel()
+	checked := func(setUp string, args ...string) (*Source, func() string) {
+		source := NewSourceOn(t, startMariaDB(t, args...))
+		source.Script("CREATE TABLE t (id INT PRIMARY KEY);" + setUp)
+		p := NewPipeline(t, source, NewSink(t, SQLite))
+		return source, func() string { return fmt.Sprint(printed[report](t, p, "check", 0).Findings) }
+	}
+	for cure, c := range map[string]struct{ arg, setUp, follow string }{
+		"rds_set_configuration('binlog retention hours', 168)": {"--basedir=/rdsdbbin/mariadb",
+			"CREATE TABLE mysql.rds_configuration (name TEXT, value TEXT); INSERT INTO mysql.rds_configuration VALUES ('binlog retention hours', NULL)",
+			"UPDATE mysql.rds_configuration SET value = 168"},
+		"--name binlog_expire_logs_seconds --value 604800": {"--version=10.11.9-MariaDB-azure", "", "SET GLOBAL binlog_expire_logs_seconds = 604800"},
+	} {
+		source, findings := checked(c.setUp, c.arg)
+		if got := findings(); !strings.Contains(got, "purges its binlog as soon as it can") || !strings.Contains(got, cure) {
+			t.Errorf("check found %s, want %s", got, cure)
+		}
+		source.Script(c.follow)
+		if got := findings(); strings.Contains(got, cure) {
+			t.Errorf("after the cure, check found %s", got)
+		}
+	}
+}
+
+func TestPgBouncer(t *testing.T) {
+	for _, mode := range []string{"session", "transaction", "statement"} {
+		t.Run(mode, func(t *testing.T) {
+			t.Parallel()
+			source, direct := NewSource(t, GTIDOn), NewSink(t, PostgreSQL)
+			pooler := &testenv.Postgres{Addr: testenv.StartPgBouncer(t, sinkPostgres(t), mode)}
+			source.Script(dynasty + "CREATE TABLE t (id INT PRIMARY KEY, at TIMESTAMP NULL, f DOUBLE); INSERT INTO t VALUES (1, '2020-01-02 03:04:05', 0.1e0 + 0.2e0)")
+			p := NewPipeline(t, source, sinkAt{direct, strings.Replace(direct.URL(), sinkPostgres(t).Addr, pooler.Addr, 1)})
+			if mode == "statement" {
+				expectEnd(t, p.Command("check"), 2, "pool_mode")
+				return
+			}
+			job := p.Start()
+			job.WaitLog(AllLive)
+			job.Kill()
+
+			// Other clients get the backends that the job had, and must neither find its settings nor be killed for its lock.
+			var others []*sql.Tx
+			for pool := pooler.DB(t); len(others) < 4; {
+				other, err := pool.Begin()
+				if err != nil {
+					t.Fatal(err)
+				}
+				others = append(others, other)
+			}
+			source.Script("DELETE FROM kings WHERE id = 1; ALTER TABLE t ADD n INT DEFAULT 3")
+			p.CatchUp()
+			for _, other := range others {
+				var left int
+				err := other.QueryRow("SELECT (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()) + " +
+					"(SELECT count(*) FROM pg_settings WHERE source = 'session' AND name NOT IN " +
+					"('application_name', 'client_encoding', 'DateStyle', 'TimeZone', 'standard_conforming_strings'))").Scan(&left) // the pooler sets those for each client
+				if err = errors.Join(err, other.Commit()); err != nil || left > 0 {
+					t.Errorf("another client found %d locks and settings; %v", left, err)
+				}
+			}
+			p.RequireEqual()
+			printed[verdict](t, p, "verify", 0)
+			p.Command("resync", Args("--all")).WaitExit(0)
+			fleet{t, source, []*Pipeline{p}}.requireCaughtUp(4)
+		})
+	}
 }
 
 func TestOlderClickHouses(t *testing.T) {

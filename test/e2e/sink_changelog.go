@@ -13,6 +13,8 @@ import (
 // A ChangelogSink is Kafka or files. It takes no SQL.
 type ChangelogSink struct {
 	Log judge.Log
+	// Upserted is as in judge.Changelog.
+	Upserted []string
 
 	t       testing.TB
 	kind    SinkKind
@@ -41,7 +43,7 @@ func (s *ChangelogSink) Kind() SinkKind { return s.kind }
 func (s *ChangelogSink) URL() string { return s.url }
 
 // Judge implements Sink.
-func (s *ChangelogSink) Judge() judge.Copy { return judge.Changelog{Log: s.Log} }
+func (s *ChangelogSink) Judge() judge.Copy { return judge.Changelog{Log: s.Log, Upserted: s.Upserted} }
 
 // Create implements Sink.
 func (s *ChangelogSink) Create() { s.t.Fatal(errNoSQL) }

@@ -111,3 +111,21 @@ func TestTLSChecksEveryServersCertificate(t *testing.T) {
 		}
 	}
 }
+
+func TestACertificateWithoutHostNamesIsCheckedByItsChain(t *testing.T) {
+	t.Parallel()
+	source := NewSource(t, GTIDOn)
+	source.Script("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
+	stranger, _ := selfSigned(t)
+	sink := NewSink(t, MySQL)
+	p, trust := NewPipeline(t, source, sink), []Option{}
+	for side, dataDir := range map[string]Rows{"source": source.Query("SELECT @@datadir"), "sink": mustRead(t, sink, "SELECT @@datadir")} {
+		authority, chainOnly := Set(side+".tls.ca-file", filepath.Join(dataDir.String(), "ca.pem")), Set(side+".tls.verify-hostname", "false")
+		expectEnd(t, p.Start(authority), 2, "verify-hostname")
+		expectEnd(t, p.Start(Set(side+".tls.ca-file", stranger), chainOnly), 2, "unknown authority")
+		expectEnd(t, p.Start(Set(side+".tls.enabled", "true"), chainOnly), 2, "give the server's own authority")
+		trust = append(trust, authority, chainOnly)
+	}
+	p.CatchUp(trust...)
+	p.RequireEqual()
+}

@@ -117,14 +117,3 @@ func TestWhatAServerKeepsOutOfItsBinlog(t *testing.T) {
 	job.WaitLog(Following)
 	awaitStanding(t, p, "health", isHealthy, job)
 }
-
-func TestAForeignKeyToATableThatIsLeftOutIsWatchedAtOnce(t *testing.T) {
-	t.Parallel()
-	source := NewSource(t, GTIDOn)
-	source.Script("CREATE TABLE parent (id INT PRIMARY KEY); CREATE TABLE child LIKE parent; INSERT INTO parent VALUES (1); INSERT INTO child VALUES (1)")
-	p := NewPipeline(t, source, NewSink(t, SQLite), Args("--tables", "child"))
-	job := p.Start()
-	job.WaitLog(AllLive)
-	source.Script("ALTER TABLE child ADD FOREIGN KEY (id) REFERENCES parent (id) ON DELETE CASCADE; DELETE FROM parent")
-	awaitStanding(t, p, "a flag", isUnhealthy("cascaded"), job)
-}

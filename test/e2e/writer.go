@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -172,9 +173,9 @@ func (w *Writer) statement(random *rand.Rand) string {
 	return fmt.Sprintf("DELETE FROM %s WHERE id = %d", table, id)
 }
 
-// isConflict reports the errors that concurrent transactions cause each other.
+// isConflict reports the errors that concurrent transactions cause each other, and those of a random change that a key refuses.
 func isConflict(err error) bool {
-	const lockWaitTimeout, deadlock = 1205, 1213
+	const duplicate, lockWaitTimeout, deadlock, hasChildren, lacksParent, duplicateChild = 1062, 1205, 1213, 1451, 1452, 1761
 	serverError, ok := errors.AsType[*mysql.MySQLError](err)
-	return ok && (serverError.Number == lockWaitTimeout || serverError.Number == deadlock)
+	return ok && slices.Contains([]uint16{duplicate, lockWaitTimeout, deadlock, hasChildren, lacksParent, duplicateChild}, serverError.Number)
 }

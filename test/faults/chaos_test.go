@@ -52,6 +52,9 @@ func TestChaos(t *testing.T) {
 				{sink: e2e.NewSink(t, e2e.Files)},
 			}
 			for _, l := range c.lanes {
+				if changelog, is := l.sink.(*e2e.ChangelogSink); is {
+					changelog.Upserted = cascadedTables
+				}
 				scores[l.sink.Kind()] = cmp.Or(scores[l.sink.Kind()], &score{})
 				l.score, l.random = scores[l.sink.Kind()], rand.New(rand.NewPCG(c.random.Uint64(), 0))
 			}
@@ -123,7 +126,8 @@ func (c *campaign) run(t *testing.T, kills int, deadline time.Time) {
 // describeJobs ties the jobs to t, so that a failure shows the logs of one round alone.
 func (c *campaign) describeJobs(t *testing.T) {
 	for _, l := range c.lanes {
-		l.pipeline = e2e.NewPipeline(t, c.source, l.sink, e2e.FollowNewTables(), e2e.Set("source.snapshot.split.size", "100"))
+		l.pipeline = e2e.NewPipeline(t, c.source, l.sink, e2e.FollowNewTables(), e2e.Set("source.snapshot.split.size", "100"),
+			e2e.Set("source.cascades", "follow"))
 		l.pipeline.Name = c.source.Database // as the two halves share a broker
 	}
 }
@@ -318,13 +322,14 @@ func (l *lane) steadyEntries(t *testing.T) string {
 	} else {
 		entries = checkpoint(t, l.sink)
 	}
+	steady := slices.Concat(steadyTables, cascadedTables)
 	for _, row := range entries {
-		if strings.HasPrefix(row[0], "table/") && slices.ContainsFunc(steadyTables, func(table string) bool { return strings.Contains(row[1], table+`"`) }) {
+		if strings.HasPrefix(row[0], "table/") && slices.ContainsFunc(steady, func(table string) bool { return strings.Contains(row[1], table+`"`) }) {
 			found = append(found, row[1])
 		}
 	}
-	if len(found) != len(steadyTables) {
-		t.Fatalf("%s: the checkpoint has %d entries of steady tables, want %d", l.sink.Kind(), len(found), len(steadyTables))
+	if len(found) != len(steady) {
+		t.Fatalf("%s: the checkpoint has %d entries of steady tables, want %d", l.sink.Kind(), len(found), len(steady))
 	}
 	return strings.Join(found, "\n")
 }

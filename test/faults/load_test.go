@@ -29,11 +29,17 @@ const loadSchema = `
 	CREATE TABLE resynced (id INT PRIMARY KEY, val INT);
 	INSERT INTO resynced WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i+2 FROM n WHERE i < 598) SELECT i, i FROM n;
 	INSERT INTO counters SELECT id/2, 0 FROM resynced WHERE id < 32;
+	CREATE TABLE owners (id INT PRIMARY KEY, val INT);                      -- changes to these cascade
+	CREATE TABLE pets (val INT, id INT, PRIMARY KEY (val, id), FOREIGN KEY (val) REFERENCES owners (id) ON DELETE CASCADE ON UPDATE CASCADE);
+	CREATE TABLE walks (owner INT, pet INT, FOREIGN KEY (owner, pet) REFERENCES pets (val, id) ON DELETE SET NULL ON UPDATE CASCADE);
 	CREATE TABLE v0 (id INT PRIMARY KEY, val INT);
 	CREATE TABLE v1 (id INT, val INT);`
 
 // steadyTables see no DDL and no resync. Copying one again would hide what was lost before.
 var steadyTables = []string{"counters", "ledger", "journal", "tickets", "accounts", "twins"}
+
+// cascadedTables are steady too, but for changelogs, which follow a cascade by a new copy.
+var cascadedTables = []string{"pets", "walks"}
 
 // A load is random DML and DDL that outlasts a killed source.
 type load struct {
@@ -87,7 +93,9 @@ func (l *load) transact(random *rand.Rand) error {
 		fmt.Sprintf("INSERT INTO tickets VALUES (%d, 0)", serial),
 		fmt.Sprintf(pick(random, "UPDATE tickets SET state = 1", "UPDATE tickets SET serial = -serial", "DELETE FROM tickets")+" WHERE serial = %d", max(0, serial-100)),
 		randomChange(random, "accounts", 200), randomChange(random, "twins", 10), randomChange(random, "resynced", 600),
-		randomChange(random, volatileTable(random), 30),
+		randomChange(random, volatileTable(random), 30), randomChange(random, "owners", 30),
+		fmt.Sprintf("INSERT IGNORE INTO pets VALUES (%d, %d)", random.IntN(30), random.IntN(3)),
+		fmt.Sprintf("INSERT IGNORE INTO walks VALUES (%d, %d)", random.IntN(30), random.IntN(3)),
 	}
 	rollBack := random.IntN(20) == 0
 

@@ -18,6 +18,8 @@ import (
 type Changelog struct {
 	Log     Log
 	Upserts bool
+	// Upserted is Upserts for some tables. A changelog is not valid between a cascade and the truncation that follows it.
+	Upserted []string
 }
 
 // A Log is a Files or a Kafka.
@@ -98,7 +100,7 @@ func (c Changelog) replay(ctx context.Context) (changelogReader, error) {
 	for _, lane := range lanes {
 		r := replay{}
 		for i, e := range lane {
-			if err := r.apply(&e, !c.Upserts); err != nil {
+			if err := r.apply(&e, !c.Upserts && !slices.Contains(c.Upserted, e.Source.Table)); err != nil {
 				return nil, fmt.Errorf("the changelog of %s is invalid at event %d, %s of %.300s to %.300s: %w", e.Source.Table, i, e.Op, e.Before, e.After, err)
 			}
 		}

@@ -106,7 +106,9 @@ func (r *mysqlReader) columns(ctx context.Context, source table) ([]storedColumn
 func (r *mysqlReader) types(c column) []string {
 	own := map[string]string{"json": "longtext", "uuid": "varchar(36)", "inet4": "varchar(15)", "inet6": "varchar(45)"}
 	types := []string{cmp.Or(own[c.dataType], plainType(c))}
-	if c.crowded && c.kind == kindText {
+	if c.kind == kindTimestamp && !c.plain { // the end of a versioned row's life
+		return append(types, strings.Replace(c.columnType, "timestamp", "datetime", 1))
+	} else if c.crowded && c.kind == kindText {
 		return append(types, "text")
 	} else if c.crowded && c.kind == kindBytes {
 		return append(types, "blob")

@@ -29,6 +29,7 @@ var actionKinds = []actionKind{
 	{"rush", 2, false, (*world).rush},
 	{"xa", 3, false, (*world).stepXA},
 	{"alter", 4, false, (*world).alter},
+	{"family", 10, true, (*world).raiseFamily},
 	{"relate", 2, false, (*world).relate},
 	{"truncate", 2, false, (*world).truncate},
 	{"rewrite", 1, false, (*world).rewrite},
@@ -237,7 +238,7 @@ func (w *world) createOrDrop(r *rand.Rand) {
 	case r.IntN(2) == 0:
 		created := w.newTable(r)
 		if w.settings.Cascades {
-			created.keys = []change.ForeignKey{newForeignKey(r, tx, created)}
+			created.keys = []change.ForeignKey{newForeignKey(r, tx, created, tableNames)}
 		}
 		tx.create(name, created)
 	default: // CREATE ... SELECT. A crash within it leaves the table made and the statement unread.

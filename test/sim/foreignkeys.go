@@ -20,8 +20,8 @@ func isReference(column string) bool { return strings.HasPrefix(column, referenc
 
 // newForeignKey leads from a table's key or reference to those of any table, itself too. The model
 // lets a row refer to nothing, as a server does while foreign_key_checks is off.
-func newForeignKey(r *rand.Rand, tx *transaction, child *table) change.ForeignKey {
-	parent, _ := pickName(r, tableNames, tx.exists)
+func newForeignKey(r *rand.Rand, tx *transaction, child *table, parents []change.TableName) change.ForeignKey {
+	parent, _ := pickName(r, parents, tx.exists)
 	from, to := pick(r, 0, referenceAt, referenceAt), pick(r, 0, 0, 0, referenceAt)
 	actions := []change.ReferentialAction{change.Cascade, change.Cascade, change.SetNull}
 	if from == 0 {
@@ -47,13 +47,88 @@ func (t *table) keysOf(name change.TableName) []change.ForeignKey {
 	return keys
 }
 
+// relateAll gives the first tables their foreign keys: a chain through those that the job selects, or any at all.
+func (w *world) relateAll(r *rand.Rand, tx *transaction) {
+	isChain := r.IntN(3) > 0
+	for i, name := range tableNames {
+		t := tx.tables[name]
+		switch {
+		case t == nil:
+			continue
+		case isChain && i > 0 && isSelected(name):
+			t.keys = append(t.keys, newForeignKey(r, tx, t, tableNames[i-1:i]))
+		case !isChain:
+			for range pick(r, 0, 1, 1, 1, 2) {
+				t.keys = append(t.keys, newForeignKey(r, tx, t, tableNames))
+			}
+		}
+		w.trace("%s has the foreign keys %v", name.Table, t.keys)
+	}
+}
+
+// raiseFamily gives each table a row that has one value wherever a foreign key looks. It then moves or deletes
+// some of those, and puts one back, in transactions that follow each other closely. Random rows seldom line up so.
+func (w *world) raiseFamily(r *rand.Rand) {
+	if !w.settings.Cascades {
+		return
+	}
+	const families = 3 * keySpace
+	value := r.Int64N(families)
+	write := func(name change.TableName, next func(t *table) rowChange) {
+		if tx := w.db.begin(); tx.takesDDL(name) {
+			if c := next(tx.tables[name]); c.before != nil || c.after != nil {
+				tx.changeChecked(name, func() []rowChange { return []rowChange{c} }, 1)
+				w.commit(r, tx)
+			}
+		}
+	}
+	member := func(t *table, reference int64) rowChange {
+		values := w.newRow(r, t, value)
+		values[referenceAt] = reference
+		return rowChange{after: values}
+	}
+	for _, name := range tableNames {
+		write(name, func(t *table) rowChange { return member(t, value) })
+	}
+	// Where the job is never left in peace, sweeps would heal what a repair has missed before any check could see it.
+	if r.IntN(4) == 0 {
+		w.calmDown()
+		defer w.calmDown()
+		w.newest().diesRepairing = r.IntN(2) == 0
+	}
+	for range 1 + r.IntN(4) {
+		for range pick(r, 0, 0, 5, 50) {
+			w.step()
+		}
+		write(pick(r, tableNames[0], tableNames[1], pick(r, tableNames...)), func(t *table) rowChange {
+			c := rowChange{before: t.find(value)}
+			switch {
+			case c.before == nil:
+				return member(t, null)
+			case r.IntN(3) > 0:
+				c.after, value = slices.Clone(c.before), r.Int64N(families)
+				c.after[0] = value
+			}
+			return c
+		})
+	}
+}
+
+// calmDown gives the job a while to catch up.
+func (w *world) calmDown() {
+	w.downFor = 0
+	for steps := 0; steps < 3000 && w.checker.failure == nil && !w.checker.caughtUp(isSelected) || len(w.processes) == 0; steps++ {
+		w.step()
+	}
+}
+
 // relate adds a foreign key to a table, or drops one.
 func (w *world) relate(r *rand.Rand) {
 	if !w.settings.Cascades {
 		return
 	}
 	w.ddl(r, func(tx *transaction, name change.TableName) {
-		key, drops := newForeignKey(r, tx, tx.tables[name]), len(tx.tables[name].keys) > r.IntN(2)
+		key, drops := newForeignKey(r, tx, tx.tables[name], tableNames), len(tx.tables[name].keys) > r.IntN(2)
 		text := fmt.Sprintf("ADD FOREIGN KEY %v", key)
 		if drops {
 			text = "DROP FOREIGN KEY"

@@ -29,6 +29,8 @@ type process struct {
 	// fuse, unless 0, counts the changes to the sink after which it dies. It has then blown.
 	fuse  int
 	blown bool
+	// diesRepairing lights a short fuse at its next write while a repair is pending.
+	diesRepairing bool
 	// breakIn, unless 0, counts the requests and replies until one is lost with its connection.
 	breakIn int
 }

@@ -107,6 +107,9 @@ func (s *tableSession) Write(ctx context.Context, writes []change.Write) error {
 		if s.store.observer != nil {
 			s.store.observer.written(records)
 		}
+		if p := s.link.process; p != nil && p.diesRepairing && len(s.store.observer.saved.Repairs) > 0 {
+			p.fuse, p.diesRepairing = 1+int(p.Random()%2), false
+		}
 		size := len(records)
 		if p := s.link.process; p != nil && s.warehouse.versioned {
 			size = 1 + int(p.Random()%uint64(2*size))

@@ -134,13 +134,8 @@ func (w *world) populate(r *rand.Rand) {
 			w.trace("%s starts as %v, keyed %t", name.Table, tx.tables[name].rows, tx.tables[name].keyed)
 		}
 	}
-	for _, name := range tableNames {
-		if t := tx.tables[name]; t != nil && w.settings.Cascades {
-			for range pick(r, 0, 1, 1, 1, 2) {
-				t.keys = append(t.keys, newForeignKey(r, tx, t))
-			}
-			w.trace("%s has the foreign keys %v", name.Table, t.keys)
-		}
+	if w.settings.Cascades {
+		w.relateAll(r, tx)
 	}
 	w.db.commit(tx, 0, 0)
 }
@@ -258,7 +253,7 @@ func (w *world) settle() {
 		w.killAll()
 	}
 	for _, p := range w.processes {
-		p.fuse, p.breakIn = 0, 0
+		p.fuse, p.breakIn, p.diesRepairing = 0, 0, false
 	}
 	deadline, commits := w.scheduler.now.Add(longest), -1
 	for steps := 0; w.checker.failure == nil; steps++ {

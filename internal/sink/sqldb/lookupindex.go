@@ -26,7 +26,7 @@ func (s *Sink) Index(ctx context.Context, c *change.Copy, positions []int) error
 }
 
 func (d *mysqlDialect) index(ctx context.Context, c *change.Copy, positions []int, name string) error {
-	found, err := d.query(ctx, "SELECT 1 FROM information_schema.STATISTICS"+isTable+" AND SEQ_IN_INDEX <= ? GROUP BY INDEX_NAME "+
+	found, err := d.query(ctx, "SELECT INDEX_NAME FROM information_schema.STATISTICS"+isTable+" AND SEQ_IN_INDEX <= ? GROUP BY INDEX_NAME "+
 		"HAVING GROUP_CONCAT(COLUMN_NAME ORDER BY SEQ_IN_INDEX) = ? OR INDEX_NAME = ?", c.Name.Database, c.Name.Table, len(positions),
 		list(positions, ",", func(at int) string { return c.Layout.Fields[at].Name }), name)
 	if err != nil || len(found) > 0 {

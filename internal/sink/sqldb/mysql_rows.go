@@ -98,8 +98,8 @@ func (d *mysqlDialect) checkWarnings(ctx context.Context, expected int) error {
 	if err != nil {
 		return err
 	}
-	return fmt.Errorf("the sink would change a value to fit its column (%s); widen the column, or allow modify.column "+
-		"in schema-changes and run tailrace resync for the table", list(warnings, "; ", func(w []string) string { return w[2] }))
+	return fmt.Errorf("the sink would change a value to fit its column (%s); widen the column; or allow modify.column in schema-changes, "+
+		"or list the column in sink.columns-as-text, and run tailrace resync for the table", list(warnings, "; ", func(w []string) string { return w[2] }))
 }
 
 func (d *mysqlDialect) deleteByKey(ctx context.Context, w change.Write, rows []int) error {

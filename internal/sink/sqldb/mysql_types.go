@@ -16,6 +16,8 @@ func (d *mysqlDialect) typeOf(t *change.Type) string {
 		return "longtext"
 	case t.Kind == change.Embedding && !d.hasVectors:
 		return "blob"
+	case t.Kind == change.Timestamp && t.Shape != "":
+		return sink.MySQLType(&change.Type{Kind: change.DateTime, Scale: t.Scale})
 	default:
 		return sink.MySQLType(t)
 	}

@@ -144,6 +144,9 @@ func (r resolver) column(c *columnDefinition) (change.Column, error) {
 	if t.Kind == change.Timestamp && r.ImplicitTimestampDefaults && !c.saidNull {
 		notNull = notNull || c.generated == "" || !r.MariaDB
 	}
+	if c.generated == RowEnd && t.Kind == change.Timestamp {
+		t.Shape = RowEnd
+	}
 	column := change.Column{Name: c.name, Type: t, Nullable: !notNull, AutoIncrement: c.autoIncrement, Generated: c.generated, Comment: new(c.comment)}
 	column.Default = r.defaultOf(&column, c.defaultValue)
 	return column, nil

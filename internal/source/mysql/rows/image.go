@@ -28,7 +28,10 @@ type ImageDecoder struct {
 	before, after [][]byte
 	jsonColumns   int
 	// rowEnd is where a system-versioned table's images say whether they are current, or -1.
-	rowEnd   int
+	rowEnd int
+	// absent lists the columns that the event in hand leaves out, and nulls is scratch space.
+	absent   []int
+	nulls    []byte
 	inflater Inflater
 	inflated []byte
 }
@@ -69,8 +72,8 @@ func (d *ImageDecoder) Decode(e *Event, sequence uint64, into *change.Batch) err
 	if in.Packed() != uint64(len(d.storage)) {
 		return errors.New("a rows event disagrees with its table map about the number of columns")
 	}
-	if !d.isFull(&in) || e.Op == change.Update && !d.isFull(&in) {
-		return &change.RecopyError{Reason: "a session logged incomplete rows (binlog_row_image MINIMAL or NOBLOB)"}
+	if err := d.readPresence(&in, e.Op); err != nil {
+		return err
 	}
 	// The slices must not keep a large event alive.
 	defer clear(d.before)
@@ -100,14 +103,39 @@ func (d *ImageDecoder) Decode(e *Event, sequence uint64, into *change.Batch) err
 	return nil
 }
 
-func (d *ImageDecoder) isFull(in *wire.Cursor) bool {
-	present := in.Take((len(d.storage) + 7) / 8)
-	for i := range d.storage {
-		if in.Short || !bitIsSet(present, i) {
-			return false
-		}
+var errIncomplete = &change.RecopyError{Reason: "a session logged incomplete rows (binlog_row_image MINIMAL or NOBLOB)"}
+
+// readPresence reads which columns the images have. Those of MariaDB 11.8's updates and deletes lack all that are generated.
+func (d *ImageDecoder) readPresence(in *wire.Cursor, op change.Op) (err error) {
+	size := (len(d.storage) + 7) / 8
+	present := in.Take(size)
+	after := present
+	if op == change.Update {
+		after = in.Take(size)
 	}
-	return true
+	if d.absent = d.absent[:0]; in.Short {
+		return errEventShort
+	}
+	for i := range d.storage {
+		switch {
+		case bitIsSet(present, i) && bitIsSet(after, i):
+			continue
+		case bitIsSet(present, i) || bitIsSet(after, i) || i == d.rowEnd || i < len(d.all) && (d.all[i].Generated == "" || !d.all[i].Nullable):
+			return errIncomplete
+		case i < len(d.all) && d.needs(i, op):
+			err = change.ErrLacksGenerated
+		}
+		d.absent = append(d.absent, i)
+	}
+	return err
+}
+
+func (d *ImageDecoder) needs(column int, op change.Op) bool {
+	t := d.table
+	if t.Watched != nil {
+		return slices.Contains(t.Watched, column)
+	}
+	return slices.Contains(t.Key, column) || !slices.Contains(t.Unused, column) && (op != change.Delete || t.Befores || len(t.Key) == 0)
 }
 
 func (d *ImageDecoder) appendUpdate(in *wire.Cursor, partial bool, version uint64, into *change.Batch) error {
@@ -124,7 +152,7 @@ func (d *ImageDecoder) appendUpdate(in *wire.Cursor, partial bool, version uint6
 		return d.appendRow(d.before, nil, change.Delete, version, into)
 	case !was && is:
 		return d.appendRow(d.after, diffs, change.Insert, version, into)
-	case !was, d.table.Watched != nil && !slices.ContainsFunc(d.table.Watched, d.differs):
+	case !was, d.table.Watched != nil && !d.table.Befores && !slices.ContainsFunc(d.table.Watched, d.differs):
 		return nil
 	}
 	befores := d.table.Befores || d.table.Watched != nil
@@ -151,9 +179,11 @@ func (d *ImageDecoder) differs(column int) bool {
 
 // split cuts one row image into its values, and reports whether it was whole.
 func (d *ImageDecoder) split(in *wire.Cursor, values [][]byte) bool {
-	nulls := in.Take((len(d.storage) + 7) / 8)
+	nulls := in.Take((len(d.storage) - len(d.absent) + 7) / 8)
 	if in.Short {
 		return false
+	} else if len(d.absent) > 0 {
+		nulls = d.withAbsent(nulls)
 	}
 	rest, at := in.Rest, 0 // in registers, which the cursor's fields are not
 	for i := range d.storage {
@@ -172,6 +202,22 @@ func (d *ImageDecoder) split(in *wire.Cursor, values [][]byte) bool {
 	}
 	in.Rest = rest[at:]
 	return true
+}
+
+// withAbsent widens the NULL bits of the columns that are present to all.
+func (d *ImageDecoder) withAbsent(nulls []byte) []byte {
+	d.nulls = append(d.nulls[:0], make([]byte, (len(d.storage)+7)/8)...)
+	passed := 0
+	for i := range d.storage {
+		isAbsent := passed < len(d.absent) && d.absent[passed] == i
+		if isAbsent || bitIsSet(nulls, i-passed) {
+			d.nulls[i/8] |= 1 << (i % 8)
+		}
+		if isAbsent {
+			passed++
+		}
+	}
+	return d.nulls
 }
 
 // appendRow decodes an image. diffs marks, among the JSON columns, those whose
