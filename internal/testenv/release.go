@@ -58,6 +58,7 @@ func (m *MySQL) launchMariaDB(mysqld string, options MySQLOptions) error {
 		m.command = slices.Concat([]string{mysqld}, common, []string{
 			"--tmpdir=" + m.dir, "--pid-file=" + m.pidFile(), "--socket=mysqld.sock", "--bind-address=" + loopback, "--port=" + ports[0],
 			"--max-connections=500", "--log-bin=binlog", "--binlog-format=ROW", "--server-id=1", "--max-allowed-packet=64M",
+			"--plugin-load-add=ha_blackhole",
 			"--character-set-server=utf8mb4", "--collation-server=utf8mb4_general_ci", // as Debian configures it
 		}, options.Args)
 		return nil

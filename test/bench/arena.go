@@ -21,6 +21,9 @@ type arena struct {
 	ctx context.Context
 	*options
 	workload workload
+	// twin, unless nil, has the servers of a peer that needs another source. It is opened, loaded and closed with this one.
+	twin *arena
+
 
 	dir        string
 	source     *testenv.MySQL
@@ -62,11 +65,16 @@ func (a *arena) open() (err error) {
 	if err = a.workload.create(a); err != nil {
 		return err
 	}
-	a.start, err = a.head()
-	return err
+	if a.start, err = a.head(); err != nil || a.twin == nil {
+		return err
+	}
+	return a.twin.open()
 }
 
 func (a *arena) close() {
+	if a.twin != nil {
+		a.twin.close()
+	}
 	if a.source != nil {
 		a.source.Close()
 	}
@@ -86,6 +94,11 @@ func (a *arena) head() (p place, err error) {
 }
 
 func (a *arena) load() (err error) {
+	if a.twin != nil {
+		if err = a.twin.load(); err != nil {
+			return err
+		}
+	}
 	if err = a.workload.load(a); err != nil {
 		return err
 	}

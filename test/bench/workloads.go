@@ -50,7 +50,7 @@ func workloads(rows int) []workload {
 		contests: func(a *arena) []contest {
 			return append(catchUpOnly(a), contest{"snapshot/clickhouse", []contender{a.intoClickHouse(false), a.clickHouseItself()}})
 		},
-	}}
+	}, cascades(rows)}
 }
 
 func sysbench(command string, options ...string) func(*arena) error {

@@ -167,6 +167,8 @@ func TestMySQL57WithoutGTIDs(t *testing.T) {
 	server := startRelease(t, "mysql-5.7", "--plugin-load-add=semisync_master.so", "--rpl-semi-sync-master-timeout=3600000")
 	requireFence(t, server, "update") // it holds no XA COMMIT back
 
+	t.Run("random values", func(t *testing.T) { requireRandomValues(t, NewSourceOn(t, server)) })
+
 	// Some commit is always under way, so the fence can't wait for a moment without any.
 	source := NewSourceOn(t, server)
 	source.Script(dynasty + "SET GLOBAL sync_binlog = 1, GLOBAL binlog_group_commit_sync_delay = 30000")

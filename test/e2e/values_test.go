@@ -10,7 +10,7 @@ import (
 )
 
 // lenient lets the server store every value that it can, and clamp the others.
-const lenient = "SET sql_mode = 'ALLOW_INVALID_DATES', time_zone = '+05:45', cte_max_recursion_depth = 1000000;\n"
+const lenient = "SET sql_mode = 'ALLOW_INVALID_DATES', time_zone = '+05:45' /*!80000 , cte_max_recursion_depth = 1000000 */;\n"
 
 // toEverySink describes a job for each kind of sink.
 func toEverySink(t *testing.T, source *Source, options ...Option) fleet {
@@ -56,8 +56,12 @@ func numbered(count int) string {
 
 func TestRandomValuesAreTheSameInSnapshotAndStream(t *testing.T) {
 	t.Parallel()
+	requireRandomValues(t, NewSource(t, GTIDOn))
+}
+
+func requireRandomValues(t *testing.T, source *Source) {
 	const tables, rows = 6, 60
-	dice, source := typeDice{rand.New(rand.NewPCG(Seed(t), 0))}, NewSource(t, GTIDOn)
+	dice := typeDice{rand.New(rand.NewPCG(Seed(t), 0))}
 	var before, changes strings.Builder
 	for table := range tables {
 		types := dice.everyType()

@@ -81,7 +81,7 @@ func (l *load) start(t *testing.T) (stop func()) {
 // isExpected reports the errors of a killed server, of a conflict, and of a statement drawn for a table that has changed since.
 func isExpected(err error) bool {
 	refusal, refused := errors.AsType[*mysql.MySQLError](err)
-	return !refused || slices.Contains([]uint16{1050, 1051, 1054, 1060, 1062, 1066, 1091, 1146, 1205, 1213, 1412}, refusal.Number)
+	return !refused || slices.Contains([]uint16{1050, 1051, 1054, 1060, 1062, 1066, 1091, 1146, 1205, 1213, 1412, 1761}, refusal.Number)
 }
 
 func (l *load) transact(random *rand.Rand) error {

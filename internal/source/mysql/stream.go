@@ -123,6 +123,8 @@ func (st *stream) Decode(ctx context.Context, t *change.Table, sequence uint64, 
 		decoder, err := rows.NewImageDecoder(m, t, s.charsets(ctx), s.config.Adjust)
 		if err != nil {
 			return err
+		} else if s.server.version < 80000 {
+			decoder.PrintJSONAs57()
 		}
 		p = &plan{table: t, tableMap: m, decoder: decoder}
 		st.plans[key] = p

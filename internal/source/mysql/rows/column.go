@@ -23,8 +23,9 @@ type Charsets func(t *change.Type) (charset.Decoder, error)
 // A column is what both formats need to know of a column.
 type column struct {
 	*change.Column
-	decoder charset.Decoder
-	inKey   bool
+	decoder   charset.Decoder
+	inKey     bool
+	jsonStyle jsonStyle
 	// ambiguous marks the positions of a key's labels that don't read back as themselves.
 	ambiguous map[int]bool
 	// replaced counts values in which a character became '?', since the last report.

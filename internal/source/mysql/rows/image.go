@@ -61,6 +61,13 @@ func NewImageDecoder(m *TableMap, t *change.Table, charsets Charsets, adjust cha
 	return d, nil
 }
 
+// PrintJSONAs57 is for the events of MySQL 5.7.
+func (d *ImageDecoder) PrintJSONAs57() {
+	for i := range d.all {
+		d.all[i].jsonStyle = as57
+	}
+}
+
 // Decode appends an event's rows to a batch. Each row image takes the next
 // version after sequence, whether or not it is needed. After an error the
 // batch must be truncated.

@@ -96,8 +96,9 @@ func (c *jsonContainer) value(i int) (jsonValue, error) {
 }
 
 // appendJSON appends a stored document as the server prints it.
-func appendJSON(dst, stored []byte) ([]byte, error) {
+func appendJSON(dst, stored []byte, style jsonStyle) ([]byte, error) {
 	p := newJSONPrinter(dst, len(stored))
+	p.style = style
 	err := p.value(jsonDocument(stored), 0)
 	return p.out, err
 }
@@ -106,6 +107,7 @@ type jsonPrinter struct {
 	out []byte
 	// limit stops a malformed document whose values overlap from growing without end.
 	limit int
+	style jsonStyle
 }
 
 func newJSONPrinter(dst []byte, storedSize int) jsonPrinter {
@@ -117,7 +119,7 @@ func (p *jsonPrinter) value(v jsonValue, depth int) (err error) {
 		return errMalformed
 	}
 	if !v.isContainer() {
-		p.out, err = appendJSONScalar(p.out, v)
+		p.out, err = p.style.appendScalar(p.out, v)
 		return err
 	}
 	c, err := v.container()
@@ -158,7 +160,7 @@ func (p *jsonPrinter) member(i int, isObject bool, key []byte) {
 		p.out = append(p.out, ", "...)
 	}
 	if isObject {
-		p.out = append(appendJSONString(p.out, key), ": "...)
+		p.out = append(p.style.appendString(p.out, key), ": "...)
 	}
 }
 

@@ -40,7 +40,7 @@ var documents = map[string]string{
 
 func TestJSONPrintsAsTheServerDoes(t *testing.T) {
 	for stored, want := range documents {
-		if got, err := appendJSON(nil, unhex(stored)); (err != nil) != (want == "") || err == nil && string(got) != want {
+		if got, err := appendJSON(nil, unhex(stored), false); (err != nil) != (want == "") || err == nil && string(got) != want {
 			t.Errorf("%s gives %s, %v; want %s", stored, got, err, want)
 		}
 	}
@@ -82,7 +82,7 @@ func FuzzJSON(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, stored, diffs []byte) {
 		_, _ = appendPatchedJSON(nil, stored, diffs)
-		plain, err := appendJSON(nil, stored)
+		plain, err := appendJSON(nil, stored, false)
 		unpatched, errToo := appendPatchedJSON(nil, append([]byte{}, stored...), nil)
 		if (err == nil) != (errToo == nil) || err == nil && string(plain) != string(unpatched) {
 			t.Errorf("no differences turn %s, %v into %s, %v", plain, err, unpatched, errToo)

@@ -17,7 +17,13 @@ var jsonScalarSizes = [...]int{jsonLiteral: 1, jsonInt16: 2, jsonUint16: 2, json
 
 var jsonLiterals = [...]string{"null", "true", "false"}
 
-func appendJSONScalar(dst []byte, v jsonValue) ([]byte, error) {
+// A jsonStyle is how a release of the server prints JSON.
+type jsonStyle bool
+
+// MySQL 5.7 adds no ".0" to a whole double, escapes neither U+001F nor the line ends in base64, and takes no opaque value for text.
+const as57 jsonStyle = true
+
+func (style jsonStyle) appendScalar(dst []byte, v jsonValue) ([]byte, error) {
 	if int(v.kind) >= len(jsonScalarSizes) || len(v.data) < jsonScalarSizes[v.kind] {
 		return dst, errMalformed
 	}
@@ -32,15 +38,15 @@ func appendJSONScalar(dst []byte, v jsonValue) ([]byte, error) {
 		return strconv.AppendUint(dst, change.Uint(fixed), 10), nil
 	case jsonDouble:
 		if f := math.Float64frombits(change.Uint(fixed)); !math.IsInf(f, 0) && !math.IsNaN(f) {
-			return appendJSONDouble(dst, f), nil
+			return style.appendDouble(dst, f), nil
 		}
 	case jsonString:
 		if text, ok := varintPrefixed(v.data); ok {
-			return appendJSONString(dst, text), nil
+			return style.appendString(dst, text), nil
 		}
 	case jsonOpaque:
 		if data, ok := varintPrefixed(v.data[1:]); ok {
-			return appendJSONOpaque(dst, v.data[0], data)
+			return style.appendOpaque(dst, v.data[0], data)
 		}
 	}
 	return dst, errMalformed
@@ -56,12 +62,12 @@ func varintPrefixed(b []byte) ([]byte, bool) {
 
 var jsonEscapes = [256]byte{'"': '"', '\\': '\\', '\b': 'b', '\f': 'f', '\n': 'n', '\r': 'r', '\t': 't'}
 
-func appendJSONString(dst, text []byte) []byte {
+func (style jsonStyle) appendString(dst, text []byte) []byte {
 	const hex = "0123456789abcdef"
 	dst = append(dst, '"')
 	plain := 0
 	for i, c := range text {
-		if c >= ' ' && c != '"' && c != '\\' {
+		if c >= ' ' && c != '"' && c != '\\' || c == 0x1f && style == as57 {
 			continue
 		}
 		dst, plain = append(dst, text[plain:i]...), i+1
@@ -74,13 +80,13 @@ func appendJSONString(dst, text []byte) []byte {
 	return append(append(dst, text[plain:]...), '"')
 }
 
-// appendJSONDouble follows the server: the shortest digits, written out in full
+// appendDouble follows the server: the shortest digits, written out in full
 // from 1e-15 up to 1e15 and wherever a fraction remains, and never like an integer.
-func appendJSONDouble(dst []byte, f float64) []byte {
+func (style jsonStyle) appendDouble(dst []byte, f float64) []byte {
 	start := len(dst)
 	if size := math.Abs(f); f == 0 || size >= 1e-15 && (size < 1e15 || f != math.Trunc(f)) {
 		dst = strconv.AppendFloat(dst, f, 'f', -1, 64)
-		if bytes.IndexByte(dst[start:], '.') < 0 {
+		if bytes.IndexByte(dst[start:], '.') < 0 && style != as57 {
 			dst = append(dst, ".0"...)
 		}
 		return dst
@@ -92,8 +98,8 @@ func appendJSONDouble(dst []byte, f float64) []byte {
 	return dst
 }
 
-// appendJSONOpaque prints a value of an SQL type that JSON itself lacks.
-func appendJSONOpaque(dst []byte, code byte, data []byte) ([]byte, error) {
+// appendOpaque prints a value of an SQL type that JSON itself lacks.
+func (style jsonStyle) appendOpaque(dst []byte, code byte, data []byte) ([]byte, error) {
 	switch code {
 	case mysql.MYSQL_TYPE_NEWDECIMAL:
 		return appendJSONDecimal(dst, data)
@@ -103,12 +109,18 @@ func appendJSONOpaque(dst []byte, code byte, data []byte) ([]byte, error) {
 		}
 		return append(appendJSONTemporal(append(dst, '"'), code, change.Signed(data)), '"'), nil
 	case mysql.MYSQL_TYPE_VAR_STRING:
-		return appendJSONString(dst, data), nil
+		if style != as57 {
+			return style.appendString(dst, data), nil
+		}
 	}
 	const bytesPerLine = 57
+	newline := `\n`
+	if style == as57 {
+		newline = "\n"
+	}
 	dst = append(strconv.AppendUint(append(dst, `"base64:type`...), uint64(code), 10), ':')
 	for len(data) > bytesPerLine {
-		dst, data = append(base64.StdEncoding.AppendEncode(dst, data[:bytesPerLine]), `\n`...), data[bytesPerLine:]
+		dst, data = append(base64.StdEncoding.AppendEncode(dst, data[:bytesPerLine]), newline...), data[bytesPerLine:]
 	}
 	return append(base64.StdEncoding.AppendEncode(dst, data), '"'), nil
 }

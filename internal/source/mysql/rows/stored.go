@@ -45,7 +45,7 @@ func (c *column) appendStored(v *change.Vector, value []byte) (err error) {
 	case change.Bit:
 		v.AppendUint(bigEndian(value))
 	case change.JSON:
-		v.Data, err = appendJSON(v.Data, value)
+		v.Data, err = appendJSON(v.Data, value, c.jsonStyle)
 		v.EndValue()
 	case change.Binary, change.Geometry, change.Embedding:
 		v.Data = append(v.Data, value...)
