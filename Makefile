@@ -41,7 +41,7 @@ servers:
 	@scripts/get-postgres
 
 # Unit, simulated and end-to-end tests, with a line for each as it ends. "go test -short ./..." runs those that need no server.
-# TAGS=system adds those that need chromium and pt-online-schema-change on PATH, Debian 12's MariaDB, and pip.
+# TAGS=system adds those that need chromium and pt-online-schema-change on PATH, Debian's packages of MariaDB and PgBouncer, and pip.
 # Go's test cache can't see the servers or the binary under test, hence -count=1.
 # Many tests wait for a timeout of the product's, so more run at once than there may be cores.
 test: servers

@@ -47,7 +47,7 @@ type storedBacklog struct {
 }
 
 func encodeBacklog(b Backlog) storedBacklog { return storedBacklog{b.Count, b.Since.UTC()} }
-func (s storedBacklog) decode() Backlog     { return Backlog{Count: s.Count, Since: s.Since} }
+func (s storedBacklog) decode() Backlog     { return Backlog(s) }
 
 func encodeHead(h *Head, tableCount int) storedHead {
 	l, beat := &h.Ledger, &h.Heartbeat

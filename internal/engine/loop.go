@@ -85,7 +85,7 @@ func (l *Loop) addCascadeRoles(s *startup, reads *backfill.Config, readers *back
 		queue: backfill.NewQueue[*backfill.Comparison](reads), lookups: lookups{pipeline: p}, cascader: l.cascader, healer: l.healer, committer: l.committer,
 		tables: map[*backfill.Feed]*repairedTable{}}
 	l.surveyor = &surveyor{ctx: s.ctx, pipeline: p, graph: s.graph, readers: readers, queue: backfill.NewQueue[*survey](reads), cascader: l.cascader,
-		unread: map[change.TableName]bool{}}
+		unread: map[change.TableName]error{}}
 	l.committer.awaitsRepair, l.committer.beforeCommit = l.cascader.awaitsRepair, l.repairer.reserveVersions
 }
 
@@ -93,7 +93,7 @@ func (l *Loop) addCascadeRoles(s *startup, reads *backfill.Config, readers *back
 func (l *Loop) describe(head *checkpoint.Head) checkpoint.State {
 	l.cascader.review()
 	head.Discovered, head.Surveyed, head.Heartbeat.Backlogs = l.discovery.hasFirstTables(), true, l.repairer.backlogs()
-	head.Heartbeat.CurrentAsOf, head.Heartbeat.Risks, head.Heartbeat.Waits = l.follower.current(), l.healer.currentRisks(), l.feeds.LockWaits()
+	head.Heartbeat.CurrentAsOf, head.Heartbeat.Risks, head.Heartbeat.Waits = l.follower.current(), append(l.surveyor.risks(), l.healer.currentRisks()...), l.feeds.LockWaits()
 	return checkpoint.State{Tables: l.catalog.Tables, Graph: l.cascader.graph, Repairs: l.cascader.repairs}
 }
 

@@ -80,8 +80,6 @@ type round struct {
 	spent              time.Duration
 }
 
-func (r *repairer) busy() bool { return len(r.rounds) > 0 }
-
 // owes reports whether a repair that arose up to a moment is pending.
 func (r *repairer) owes(upTo time.Time) bool {
 	return slices.ContainsFunc(r.repairs.All(), func(pending *cascade.Repair) bool { return !pending.Since.After(upTo) })

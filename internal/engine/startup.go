@@ -257,7 +257,7 @@ func (s *startup) addModels() error {
 
 // survey reads the foreign keys of the tables that are followed without having been described with them.
 func (s *startup) survey() error {
-	if s.gap != "" {
+	if s.loop.surveyor.reviewUndefined(); s.gap != "" {
 		s.loop.cascader.doubtAll()
 	}
 	if s.saved.Surveyed || s.past == nil && len(s.saved.Tables) == 0 {

@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -25,7 +27,9 @@ type surveyor struct {
 	// open holds the surveys that are under way, and retryAt puts the next off after one has met a lock.
 	open    []*survey
 	retryAt time.Time
-	unread  map[change.TableName]bool
+	// unread holds the parents whose own keys can't be read, each with the reason. They are tried again at unreadAt.
+	unread   map[change.TableName]error
+	unreadAt time.Time
 }
 
 // A survey is the backfill.Task that reads the foreign keys of some tables and of all their ancestors, and the ancestors' definitions.
@@ -43,7 +47,9 @@ type surveyed struct {
 	isParent bool
 	keys     []change.ForeignKey
 	schema   *change.Schema
-	err      error
+	// hasKeys means that err, if any, is of its definition.
+	hasKeys bool
+	err     error
 }
 
 func (s *survey) Fetch(ctx context.Context) (waits bool, _ error) {
@@ -56,6 +62,7 @@ func (s *survey) Fetch(ctx context.Context) (waits bool, _ error) {
 		if t.keys, t.err = s.source.ForeignKeys(ctx, t.name); isLost(t.err) {
 			return true, t.err
 		}
+		t.hasKeys = t.err == nil || errors.Is(t.err, change.ErrNoTable)
 		for _, key := range t.keys {
 			if byName[key.Parent] == nil {
 				byName[key.Parent] = &surveyed{name: key.Parent}
@@ -123,11 +130,13 @@ func (s *surveyor) learn(found *survey) (settled map[change.TableName]bool) {
 		}
 	}
 	for _, t := range tables {
-		if t.err != nil && !errors.Is(t.err, change.ErrNoTable) && t.isParent && !s.unread[t.name] {
-			s.unread[t.name] = true
-			s.pipeline.Logger.Warn("table is the parent of a foreign key and can't be read, so each change to it has its children compared whole, "+
-				"and cascades that reach it from its own parents may be missed", "table", t.name.String(), "reason", t.err)
+		if t.hasKeys || !t.isParent || s.pipeline.Source.LogsCascades {
+			delete(s.unread, t.name)
+			continue
+		} else if s.unread[t.name] == nil {
+			s.pipeline.Logger.Warn("table is the parent of a foreign key and can't be read", "table", t.name.String(), "reason", t.err)
 		}
+		s.unread[t.name], s.unreadAt = t.err, s.pipeline.Runtime.Now().Add(s.pipeline.Job.Source.PollInterval)
 	}
 	s.cascader.noteKeys(unknown)
 	return settled
@@ -151,12 +160,35 @@ func (s *surveyor) readNow(names []change.TableName) error {
 	return nil
 }
 
+// risks tells of the parents through which a cascade could come unseen.
+func (s *surveyor) risks() (risks []string) {
+	for _, name := range slices.SortedFunc(maps.Keys(s.unread), change.TableName.Compare) {
+		if below := s.graph.Below(name); len(below) > 0 {
+			risks = append(risks, fmt.Sprintf("table %s may miss cascades, as the foreign keys of its parent %s can't be read: %v", below[0].Child, name, s.unread[name]))
+		}
+	}
+	return risks
+}
+
+// reviewUndefined has the parents surveyed whose definitions are not known.
+func (s *surveyor) reviewUndefined() {
+	for _, name := range s.graph.Names() {
+		if len(s.graph.Below(name)) > 0 && s.graph.Node(name).Schema == nil {
+			s.graph.Review(name)
+		}
+	}
+}
+
 func (s *surveyor) busy() bool { return s.queue.Len() > 0 || len(s.graph.Unsure()) > 0 }
 
 // start begins a survey of the tables that await one.
 func (s *surveyor) start() {
 	if s.queue.Len() > 0 || s.pipeline.Runtime.Now().Before(s.retryAt) {
 		return
+	}
+	if len(s.unread) > 0 && s.pipeline.Runtime.Now().After(s.unreadAt) {
+		s.reviewUndefined()
+		s.unreadAt = s.pipeline.Runtime.Now().Add(s.pipeline.Job.Source.PollInterval)
 	}
 	if unsure := s.graph.Unsure(); len(unsure) > 0 && s.readers.StreamIsNear() {
 		s.queue.Start(s.ctx, s.begin(unsure))

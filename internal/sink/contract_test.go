@@ -3,8 +3,10 @@ package sink_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"maps"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,6 +23,7 @@ var contract = map[string]func(*trial){
 	"tables_of_others":        stepsSpareTablesOfOthers,
 	"traded_unique_values":    tradedUniqueValuesLoseNothing,
 	"equal_rows":              equalRowsAreCounted,
+	"lookups":                 lookupsFindCurrentRows,
 	"odd_names":               oddNames,
 	"requests_outlive_askers": requestsOutliveAskers,
 }
@@ -231,6 +234,32 @@ func equalRowsAreCounted(t *trial) {
 
 	if err := t.sink.Write(t.Context(), t.batch(c, "-9,9")); !t.sink.Changelog && !errors.As(err, new(*change.RecopyError)) {
 		t.Errorf("deleting a row that isn't there gave %v", err)
+	}
+}
+
+func lookupsFindCurrentRows(t *trial) {
+	reader, c := t.sink.Reader, t.copyOf("c", "t", "id", "parent")
+	if reader == nil {
+		if !t.sink.Changelog {
+			t.Error("a sink that holds tables can't read them back")
+		}
+		return
+	}
+	t.apply(change.Create, c, nil)
+	t.write(c, "r1,7", "r2,7", "r3,7", "r4,8", "r5,9")
+	t.write(c, "-1,7", "~2,6", "~4,7")
+	for range 2 {
+		must(t.T, reader.Index(t.Context(), c, []int{1}))
+	}
+	var found []string
+	lookup := change.Lookup{Match: change.Match{Positions: []int{1}, Values: []change.RowKey{{[]byte("7")}, {[]byte("8")}, {nil}, {[]byte("x")}}}, Fields: []int{0}}
+	must(t.T, reader.Scan(t.Context(), c, lookup, func(row [][]byte) error {
+		found = append(found, string(row[0]))
+		return nil
+	}))
+	highest, err := reader.Highest(t.Context(), c, 0)
+	if slices.Sort(found); fmt.Sprint(found) != "[3 4]" || string(highest) != "5" || err != nil {
+		t.Errorf("the lookup found %v, and the highest key is %s; %v", found, highest, err)
 	}
 }
 

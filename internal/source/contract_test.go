@@ -76,6 +76,8 @@ var contract = map[string]func(*trial){
 	"tables":     tablesAreListedAndDescribed,
 	"chunks":     chunksCoverARangeOnce,
 	"keys":       rowsAreReadByKey,
+	"matches":    rowsAreReadByAnyColumn,
+	"watching":   aWatchedTableGivesOnlyWhatChangesItsColumns,
 	"stream":     theStreamHasWholeTransactionsInOrder,
 	"bookmarks":  aBookmarkReplaysWithTheSameVersions,
 	"statements": aStatementIsInterpretedAgainstTheTrackedSchema,
@@ -211,6 +213,36 @@ func rowsAreReadByKey(t *trial) {
 	read, err := t.Reader.ReadRows(t.Context(), t.table, []change.RowKey{{[]byte("2")}, {[]byte("77")}, {[]byte("5")}}, 1<<20, b)
 	t.must(err)
 	t.expect("the rows", fmt.Sprint(read, " ", spell(b)), "3 r2,20 r5,50")
+}
+
+func rowsAreReadByAnyColumn(t *trial) {
+	var rows []string
+	m := change.Match{Positions: []int{1}, Values: []change.RowKey{{[]byte("20")}, {nil}, {[]byte("21")}, {[]byte("50")}}}
+	t.must(t.Reader.ReadMatching(t.Context(), t.table, m, func(b *change.Batch) error {
+		rows = append(rows, strings.Fields(spell(b))...)
+		return nil
+	}))
+	t.expect("the rows", fmt.Sprint(rows), "[r2,20 r5,50]")
+}
+
+func aWatchedTableGivesOnlyWhatChangesItsColumns(t *trial) {
+	other := &change.Table{Name: change.TableName{Database: t.name.Database, Table: "other"}, Schema: t.table.Schema, Watched: []int{0}}
+	t.Put(other.Name, 1, 1)
+	t.Log.Watch([]change.TableName{other.Name})
+	stream, b := t.follow(nil), change.NewBatch(&change.Schema{Columns: other.Schema.Columns[:1]})
+	t.Put(other.Name, 2, 2)
+	t.Put(other.Name, 2, 3)
+	t.Delete(other.Name, 1)
+	head, err := t.Log.Head(t.Context())
+	for t.must(err); !stream.Reached(head); {
+		e, err := stream.Next()
+		if t.must(err); e == nil {
+			<-stream.Ready()
+		} else if e.Kind == change.Skipped && e.Table == other.Name {
+			t.must(stream.Decode(t.Context(), other, 0, b))
+		}
+	}
+	t.expect("the rows", fmt.Sprintf("%d %d %d", b.Ops, b.Columns[0].Value(0)[0], b.Columns[0].Value(1)[0]), fmt.Sprintf("[%d %d] 2 1", change.Insert, change.Delete))
 }
 
 func (t *trial) follow(from change.Bookmark) change.Stream {

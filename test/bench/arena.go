@@ -24,7 +24,6 @@ type arena struct {
 	// twin, unless nil, has the servers of a peer that needs another source. It is opened, loaded and closed with this one.
 	twin *arena
 
-
 	dir        string
 	source     *testenv.MySQL
 	db         *sql.DB

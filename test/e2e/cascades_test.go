@@ -64,6 +64,24 @@ func TestAForeignKeyToATableThatIsLeftOutIsWatchedAtOnce(t *testing.T) {
 	f.requireCopied(jobs, "child", 1)
 }
 
+func TestAParentThatCannotBeReadLeavesADoubtUntilItIsGranted(t *testing.T) {
+	t.Parallel()
+	source := NewSource(t, GTIDOn)
+	source.Script(dynasty)
+	f := fleet{t, source, []*Pipeline{NewPipeline(t, source, NewSink(t, SQLite), lookEverySecond())}}
+	p, user := f.pipelines[0], f.connectAs("SELECT ON "+source.Qualified("squires"))
+	p.Compare.Tables = []string{"squires"}
+	p.CatchUp()
+	job := p.Start()
+	job.WaitLog(Following)
+	awaitStanding(t, p, "a doubt", isUnhealthy("GRANT SELECT"), job)
+	source.Exec("DELETE FROM dukes WHERE id = 10")
+	p.WaitEqual(job)
+	source.Script("DELETE FROM kings WHERE id = 2; GRANT SELECT ON " + source.Database + ".* TO " + user)
+	p.WaitEqual(job)
+	awaitStanding(t, p, "health", isHealthy, job)
+}
+
 func TestACascadeCrossesShardsAndDatabases(t *testing.T) {
 	t.Parallel()
 	source, other := NewSource(t, GTIDOn), NewSource(t, GTIDOn)

@@ -23,6 +23,19 @@ func TestATableThatNoSinkTableHoldsIsRefused(t *testing.T) {
 	source.Script(s.during)
 	p.CatchUp(Set("transform", "[{filter: {include_fields: [id, m2, m3]}}]"))
 	p.RequireEqual()
+
+	// Rows that are never that wide fit a table of the user's own.
+	own, columns := NewPipeline(t, source, NewSink(t, PostgreSQL)), "id integer PRIMARY KEY"
+	nulls := "m1 = NULL"
+	for i := range 900 {
+		columns += fmt.Sprintf(", m%d numeric(14,4)", i+1)
+		nulls += fmt.Sprintf(", m%d = NULL", i/2+2)
+	}
+	source.Exec("UPDATE metrics SET " + nulls)
+	own.Sink.Create()
+	own.Sink.Exec("CREATE TABLE " + own.Sink.Table("metrics") + " (" + columns + ")")
+	own.CatchUp()
+	own.RequireEqual()
 }
 
 func TestASinkThatRequiresPrimaryKeysGetsHiddenOnes(t *testing.T) {

@@ -88,6 +88,23 @@ func TestAHalfDoneSchemaChangeIsFinished(t *testing.T) {
 	})
 }
 
+// The first release stored no foreign keys, and no defaults.
+func TestCascadesFromBeforeTheUpgradeAreRepaired(t *testing.T) {
+	forEachRelease(t, func(t *testing.T, old release) {
+		source := e2e.NewSource(t, e2e.GTIDOn)
+		source.Script(shop + `CREATE TABLE items (id INT PRIMARY KEY, parent INT DEFAULT 1, FOREIGN KEY (parent) REFERENCES orders (id) ON DELETE CASCADE);
+			INSERT INTO items VALUES (1, 1), (2, 2)`)
+		all := slices.DeleteFunc(pipelines(t, source), func(p *e2e.Pipeline) bool { return p.Sink.Kind() == e2e.Kafka || p.Sink.Kind() == e2e.Files })
+		for _, p := range all {
+			p.CatchUp(old.binary())
+		}
+		source.Script("DELETE FROM orders WHERE id = 1; ALTER TABLE items ADD n INT DEFAULT 3 COMMENT 'new'")
+		finishAll(t, all)
+		source.Script("DELETE FROM orders")
+		finishAll(t, all)
+	})
+}
+
 // An XA commit whose prepare a job never saw has it copy its tables again, so these have servers of their own.
 func TestAPreparedXATransactionIsFinished(t *testing.T) {
 	forEachRelease(t, func(t *testing.T, old release) {

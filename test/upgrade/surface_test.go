@@ -110,11 +110,11 @@ func jsonKeys(t *testing.T, text string) (keys []string) {
 }
 
 // observe runs a job that has a flagged, a changed and a keyless table, and lists all that programs may read of it.
-func observe(t *testing.T, binary e2e.Option) map[string][]string {
+func observe(t *testing.T, options ...e2e.Option) map[string][]string {
 	source, sink := e2e.NewSource(t, e2e.GTIDOn), e2e.NewSink(t, e2e.ClickHouse)
 	source.Script(shop + `CREATE TABLE child (id INT PRIMARY KEY, parent INT, day DATE, FOREIGN KEY (parent) REFERENCES orders (id) ON DELETE CASCADE);
 		INSERT INTO child VALUES (1, 2, '1000-01-01')`)
-	p := e2e.NewPipeline(t, source, sink, binary)
+	p := e2e.NewPipeline(t, source, sink, options...)
 	job := p.Start(e2e.Args("--listen", "127.0.0.1:0"))
 	job.WaitLog(e2e.AllLive)
 	source.Script("DELETE FROM orders WHERE id = 2; UPDATE orders SET total = 1; INSERT INTO visits VALUES (5, 'e')")
@@ -154,7 +154,7 @@ func observe(t *testing.T, binary e2e.Option) map[string][]string {
 
 func TestJSONMetricsRoutesAndExitCodesRemain(t *testing.T) {
 	forEachRelease(t, func(t *testing.T, old release) {
-		today := observe(t, e2e.Plain())
+		today := observe(t, e2e.Plain(), e2e.Set("source.cascades", "flag"))
 		for what, released := range observe(t, old.binary()) {
 			requireAll(t, what, 3, released, today[what])
 		}

@@ -114,6 +114,11 @@ func FuzzEvents(f *testing.F) {
 	f.Fuzz(func(t *testing.T, log []byte) {
 		_, _ = parseHeader(log)
 		parseHeartbeatV2(log)
+		for kind := range plainKinds {
+			if h, plain, err := new(dump).expand(header{kind: kind}, log); err == nil && int(h.size) <= len(plain) {
+				t.Errorf("an event of %d bytes counts as %d", len(plain), h.size)
+			}
+		}
 		if payload, err := new(dump).openPayload(bytes.NewReader(log)); payload == nil && err == nil {
 			t.Error("a payload gave neither events nor an error")
 		}

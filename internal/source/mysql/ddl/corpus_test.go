@@ -60,6 +60,9 @@ func FuzzApply(f *testing.F) {
 		}
 	}
 	f.Add("CREATE TABLE m (id INT) ENGINE=MRG_MyISAM UNION=(a, `other`.`b`)", uint8(0))
+	for statement := range foreignKeyCases {
+		f.Add(statement, uint8(0))
+	}
 	for _, c := range statementCases {
 		f.Add(c.statement, uint8(0))
 	}
@@ -81,6 +84,12 @@ func FuzzApply(f *testing.F) {
 			}
 			if c.Schema != nil {
 				checkSchema(t, c.Schema)
+			}
+		}
+		keys, _ := ParseForeignKeys(statement, change.TableName{Database: "d", Table: "t"}, k.session)
+		for _, key := range keys {
+			if len(key.Columns) == 0 || key.Parent.Database == "" || key.OnDelete == change.Restrict && key.OnUpdate == change.Restrict {
+				t.Errorf("it has the foreign key %+v", key)
 			}
 		}
 		if schema, err := ParseCreateTable(statement, k.session); err == nil {
