@@ -1,6 +1,7 @@
 package backfill
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -29,7 +30,8 @@ func (c *Comparison) spellings(ctx context.Context) (change.Match, error) {
 	weighHeld := func() error {
 		defer held.Truncate(0)
 		return c.weigh(ctx, held, func(weight string, value change.RowKey) {
-			if wanted[weight] {
+			// A sink may hold the replacement character for one that it can't store.
+			if wanted[weight] || slices.ContainsFunc(value, func(part []byte) bool { return bytes.Contains(part, []byte("\uFFFD")) }) {
 				found.Values = append(found.Values, value)
 			}
 		})

@@ -15,6 +15,8 @@ var (
 	ErrLocked = errors.New("a table is locked at the source")
 	// ErrNoReader says that whoever read the sink's output has gone, which ends a job as a signal does.
 	ErrNoReader = errors.New("the output has no reader")
+	// ErrTaken says that a sink has refused a row because another holds one of its unique values.
+	ErrTaken = errors.New("a unique value is taken; drop the unique index that the source doesn't have, or delete the row that this job didn't write")
 	// ErrDeposed says that a later writer has claimed the job.
 	ErrDeposed = errors.New("another process has taken over this job in the sink, so this one stops; " +
 		"run each job once, or give every process the same sink URL so that the others wait as standbys")

@@ -145,6 +145,8 @@ type Write struct {
 	Batch *Batch
 	// Lenient means that a table without a key may lack rows that are deleted, as it awaits a repair.
 	Lenient bool
+	// Repeats means that a repair will read the rows again, so that one which meets ErrTaken may be left out.
+	Repeats bool
 }
 
 // An ExistingTable is what SinkTables.Inspect found.

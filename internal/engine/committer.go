@@ -33,6 +33,8 @@ type committer struct {
 	describe func(*checkpoint.Head) checkpoint.State
 	// awaitsRepair tells which tables may have rows that have changed unlogged.
 	awaitsRepair func(*catalog.Table) bool
+	// repeats has a write's rows read again, and says so, if rows that await a repair may be in their way.
+	repeats func(g backfill.Gathered, rows *change.Batch) bool
 	// beforeCommit is called ahead of each commit that falls due.
 	beforeCommit func()
 	definition   string
@@ -184,7 +186,8 @@ func (c *committer) addWrite(d *delivery, g backfill.Gathered) error {
 	}
 	if at := c.pipeline.Sink.LossyKey(to.Layout, rows); at < 0 {
 		lenient := to.Layout.Keyless() && !g.Mended && (!t.Followed() || c.awaitsRepair(t))
-		d.writes, d.tables = append(d.writes, change.Write{Copy: to, Batch: rows, Lenient: lenient}), append(d.tables, g.Feed.Source.Name)
+		repeats := c.courier.history.colliding[to.ID] && c.repeats(g, rows)
+		d.writes, d.tables = append(d.writes, change.Write{Copy: to, Batch: rows, Lenient: lenient, Repeats: repeats}), append(d.tables, g.Feed.Source.Name)
 	} else if t.Layout != nil {
 		c.catalog.StoreAsText(t, to.Layout.Fields[at].ID)
 	}

@@ -24,6 +24,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 
 	"github.com/tailrace-cdc/tailrace/internal/backfill"
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -41,11 +42,27 @@ type History struct {
 	// Refusal is the sink's refusal of a copy's rows, for the next Run to act on.
 	Refusal *change.CopyError
 
+	// colliding holds the copies in which a unique value has been found taken.
+	colliding map[change.CopyID]bool
 	// listed means that the tables which the process found at its start have been taken in.
 	listed bool
 	// goal is where the source's log ended when the process first looked, and goalServer on which server.
 	goal       change.Position
 	goalServer string
+}
+
+// NoteCollision reports whether err is a copy's first ErrTaken. The row in the way may be one that a
+// cascade has changed unlogged, which the next Run allows for.
+func (h *History) NoteCollision(err error) (first bool) {
+	var refusal *change.CopyError
+	if !errors.Is(err, change.ErrTaken) || !errors.As(err, &refusal) || h.colliding[refusal.CopyID] {
+		return false
+	}
+	if h.colliding == nil {
+		h.colliding = map[change.CopyID]bool{}
+	}
+	h.colliding[refusal.CopyID] = true
+	return true
 }
 
 // Run connects a pipeline and runs it until it finishes or fails. When stop ends it commits what it has, and returns nil.

@@ -86,7 +86,7 @@ func (l *Loop) addCascadeRoles(s *startup, reads *backfill.Config, readers *back
 		tables: map[*backfill.Feed]*repairedTable{}}
 	l.surveyor = &surveyor{ctx: s.ctx, pipeline: p, graph: s.graph, readers: readers, queue: backfill.NewQueue[*survey](reads), cascader: l.cascader,
 		unread: map[change.TableName]error{}}
-	l.committer.awaitsRepair, l.committer.beforeCommit = l.cascader.awaitsRepair, l.repairer.reserveVersions
+	l.committer.awaitsRepair, l.committer.repeats, l.committer.beforeCommit = l.cascader.awaitsRepair, l.cascader.repeat, l.repairer.reserveVersions
 }
 
 // describe adds to a checkpoint what the roles ahead of the committer know.

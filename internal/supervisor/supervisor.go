@@ -43,6 +43,8 @@ func Run(stop context.Context, config pipeline.Config, limits backfill.Limits) e
 		case stop.Err() != nil && (change.IsTransient(err) || errors.Is(err, context.Canceled)):
 			config.Logger.Info("stopped; the next start carries on from the last checkpoint")
 			return nil
+		case history.NoteCollision(err):
+			continue
 		case errors.As(err, &history.Refusal) && (config.Job.Source.ParkOnError || errors.As(err, new(*change.RecopyError))):
 			continue
 		case change.IsTransient(err) && history.Reached || change.IsBusy(err):

@@ -120,9 +120,7 @@ func (s scrape) addTables(all []status.TableStatus) {
 		if t.Warning != "" {
 			s.add(tableWarning, 1, t.Name)
 		}
-		if t.PendingRepairs > 0 {
-			s.add(pendingRepairs, float64(t.PendingRepairs), t.Name)
-		}
+		s.add(pendingRepairs, float64(t.PendingRepairs), t.Name)
 		if t.State == catalog.Backfilling {
 			s.add(copiedRows, float64(t.RowsCopied), t.Name)
 			s.add(estimatedRows, float64(t.RowsEstimated), t.Name)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -159,6 +160,71 @@ func TestAChangelogIsFlaggedUnlessItMayFollowByANewCopy(t *testing.T) {
 	source.Exec("DELETE FROM kings WHERE id = 2")
 	p.WaitEqual(job)
 	awaitStanding(t, p, "health", isHealthy, job)
+}
+
+func TestARowThatAwaitsItsRepairGivesUpItsUniqueValue(t *testing.T) {
+	for _, kind := range []SinkKind{MySQL, SQLite, PostgreSQL} {
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			source := NewSource(t, GTIDOn)
+			source.Script(dynasty + `CREATE TABLE seals (duke INT, motto INT UNIQUE, FOREIGN KEY (duke) REFERENCES dukes (id) ON DELETE CASCADE);
+				ALTER TABLE squires ADD badge INT UNIQUE; UPDATE squires SET badge = id; INSERT INTO seals SELECT id, king FROM dukes`)
+			p := NewPipeline(t, source, NewSink(t, kind))
+			p.CatchUp()
+			p.Sink.Exec("CREATE UNIQUE INDEX one_badge ON " + p.Sink.Table("squires") + " (badge)")
+			p.Sink.Exec("CREATE UNIQUE INDEX one_motto ON " + p.Sink.Table("seals") + " (motto)")
+			source.Script("DELETE FROM kings WHERE id = 1; INSERT INTO squires VALUES (1, 20, 1), (2, 20, 100), (3, 30, 3); INSERT INTO seals VALUES (20, 1), (20, 7)")
+			if copies := p.CatchUp().Logged(TableCopying); len(copies) > 0 {
+				t.Errorf("it took a new copy: %v", copies)
+			}
+			p.RequireEqual()
+
+			source.Script("ALTER TABLE squires DROP INDEX badge; DELETE FROM kings WHERE id = 3; INSERT INTO squires VALUES (4, 20, 1)")
+			expectEnd(t, p.Start(StopAtLatest()), 1, "drop the unique index")
+			p.Sink.Exec("DROP INDEX " + map[SinkKind]string{MySQL: "one_badge ON " + p.Sink.Table("squires"), SQLite: "one_badge", PostgreSQL: p.Sink.Table("one_badge")}[kind])
+			p.CatchUp()
+			p.RequireEqual()
+		})
+	}
+}
+
+func TestACascadeFindsChildrenThatTheSinkHoldsOtherwise(t *testing.T) {
+	f := fleetAfter(t, GTIDOn, `CREATE TABLE parent (id INT PRIMARY KEY, name VARCHAR(9) COLLATE utf8mb4_bin UNIQUE);
+		CREATE TABLE child (id VARCHAR(9) COLLATE latin1_bin PRIMARY KEY, name VARCHAR(9) COLLATE utf8mb4_bin, FOREIGN KEY (name) REFERENCES parent (name) ON DELETE CASCADE);
+		INSERT INTO parent VALUES (1, 'a\0b'), (2, 'c'), (3, 'd'); INSERT INTO child VALUES ('nul', 'a\0b')`)
+	f.catchUp()
+	f.source.Script("INSERT INTO child VALUES ('a', 'c'); DELETE FROM parent WHERE id < 3; INSERT INTO child VALUES ('a ', 'd')")
+	f.requireCaughtUp(0)
+}
+
+func TestAColumnThatRepairsLookUpMayGrowLong(t *testing.T) {
+	t.Parallel()
+	source := NewSource(t, GTIDOn)
+	source.Script(`CREATE TABLE parent (name VARCHAR(9) CHARSET latin1 PRIMARY KEY); INSERT INTO parent VALUES ('a'), ('b');
+		CREATE TABLE child (id INT PRIMARY KEY, name VARCHAR(9) CHARSET latin1, CONSTRAINT named FOREIGN KEY (name) REFERENCES parent (name) ON DELETE CASCADE);
+		INSERT INTO child VALUES (1, 'a'), (2, 'b')`)
+	p := NewPipeline(t, source, NewSink(t, PostgreSQL))
+	p.CatchUp()
+	source.Exec("DELETE FROM parent WHERE name = 'a'")
+	p.CatchUp()
+	source.Script(`ALTER TABLE child DROP FOREIGN KEY named, DROP INDEX named; ALTER TABLE child MODIFY name VARCHAR(9000) CHARSET latin1;
+		INSERT INTO child VALUES (3, CONCAT(` + strings.Repeat("HEX(RANDOM_BYTES(1000)), ", 4) + `''))`)
+	p.CatchUp()
+	p.RequireEqual()
+}
+
+func TestARowThatGrowsTooWideForAPageMovesOutOfLine(t *testing.T) {
+	t.Parallel()
+	source := NewSource(t, GTIDOn)
+	source.Script("CREATE TABLE t (id INT PRIMARY KEY) ENGINE = MyISAM; INSERT INTO t VALUES (1)")
+	p := NewPipeline(t, source, NewSink(t, MySQL))
+	p.CatchUp()
+	for i := range 40 {
+		source.Exec(fmt.Sprintf("ALTER TABLE t ADD c%d VARCHAR(250) CHARSET latin1", i))
+		source.Exec(fmt.Sprintf("UPDATE t SET c%d = REPEAT('x', 250)", i))
+	}
+	p.CatchUp()
+	p.RequireEqual()
 }
 
 func TestACascadeKeepsToTransforms(t *testing.T) {

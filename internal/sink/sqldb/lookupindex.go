@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/sink"
@@ -43,6 +44,17 @@ func (d *postgresDialect) index(ctx context.Context, c *change.Copy, positions [
 		return err
 	}
 	return d.run(ctx, d.searchIndexes(c, positions, name)...)
+}
+
+// dropLookupIndexes keeps a B-tree from outlasting the widths that it was chosen for. The next repair makes them again.
+func (d *postgresDialect) dropLookupIndexes(ctx context.Context, table change.TableName) error {
+	indexes, err := d.indexesOf(ctx, d.quoteTable(table))
+	for _, index := range indexes {
+		if err == nil && strings.HasPrefix(index[0], lookupIndexPrefix) {
+			err = d.exec(ctx, "DROP INDEX "+index[1])
+		}
+	}
+	return err
 }
 
 func postgresNames(layout *change.Layout, positions []int) (names []string) {

@@ -124,7 +124,7 @@ func classifyMySQL(err error) error {
 	case mysqlerror.PassesForWrite(server.Number):
 		return change.Busy(err)
 	case server.Number == 1062:
-		return fmt.Errorf("%w: %w", err, errDuplicate)
+		return fmt.Errorf("%w: %w", err, change.ErrTaken)
 	case server.Number == 1044 || server.Number == 1142:
 		return fmt.Errorf("%w; grant the sink's user SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER and DROP on that database", err)
 	case server.Number == 1146 || server.Number == 1054:

@@ -48,7 +48,6 @@ func (d *mysqlDialect) Create(ctx context.Context, step *change.Step) error {
 	if err := d.createDatabase(ctx, step.Copy.Name.Database); err != nil {
 		return err
 	}
-	const rowTooLarge, columnTooLong = 1118, 1074
 	layout := step.Copy.Layout
 	if d.rowBytes(layout) <= d.maxRow {
 		if err := d.create(ctx, step, layout); !hasNumber(err, rowTooLarge, columnTooLong) {
@@ -57,6 +56,8 @@ func (d *mysqlDialect) Create(ctx context.Context, step *change.Step) error {
 	}
 	return d.create(ctx, step, outOfLine(layout))
 }
+
+const rowTooLarge, columnTooLong = 1118, 1074
 
 func hasNumber(err error, numbers ...uint16) bool {
 	var server *mysql.MySQLError
@@ -87,6 +88,9 @@ func (d *mysqlDialect) create(ctx context.Context, step *change.Step, layout *ch
 
 func (d *mysqlDialect) Clone(ctx context.Context, step *change.Step) error {
 	const needsKey, mariaDBNeedsKey = 3750, 1173
+	if d.rowBytes(step.Copy.Layout) > d.maxRow { // the old copy may keep its strings in line
+		return d.Create(ctx, step)
+	}
 	err := d.exec(ctx, "CREATE TABLE "+d.quoteTable(step.Copy.Name)+" LIKE "+d.quoteTable(step.Other.Name))
 	if hasNumber(err, needsKey, mariaDBNeedsKey) { // the server didn't ask for one when the old copy was made
 		return d.Create(ctx, step)
@@ -107,9 +111,19 @@ func (d *mysqlDialect) Alter(ctx context.Context, step *change.Step, done int) e
 		return nil
 	}
 	before, after := step.Other.Layout, step.Copy.Layout
-	if !step.Copy.Adopted() && d.rowBytes(before) > d.maxRow {
-		before, after = outOfLine(before), outOfLine(after)
+	if step.Copy.Adopted() {
+		return d.alter(ctx, step, before, after)
 	}
+	if d.rowBytes(after) <= d.maxRow {
+		if err := d.alter(ctx, step, before, after); !hasNumber(err, rowTooLarge, columnTooLong) {
+			return err
+		}
+	}
+	// A column that is out of line already is then defined again as it is, which costs nothing.
+	return d.alter(ctx, step, before, outOfLine(after))
+}
+
+func (d *mysqlDialect) alter(ctx context.Context, step *change.Step, before, after *change.Layout) error {
 	var clauses []string
 	for _, f := range before.Fields {
 		if after.Field(f.ID) == nil {

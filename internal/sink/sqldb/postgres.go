@@ -162,7 +162,7 @@ func classifyPostgres(err error) error {
 	case slices.ContainsFunc(passingPostgresCodes, func(code string) bool { return strings.HasPrefix(server.Code, code) }):
 		return change.Busy(err)
 	case server.Code == "23505":
-		return fmt.Errorf("%w: %w", err, errDuplicate)
+		return fmt.Errorf("%w: %w", err, change.ErrTaken)
 	case server.Code == "2BP01": // only the detail names them
 		return fmt.Errorf("%w (%s); %s", err, strings.ReplaceAll(server.Detail, "\n", ", "), postgresCures[server.Code])
 	case postgresCures[server.Code] != "":

@@ -14,6 +14,9 @@ import (
 // swap has two tables trade names. What the user has added stays with the name. Grants and indexes can
 // be made again. Views and the like hold on to the table itself, so there the two trade rows instead.
 func (d *postgresDialect) swap(ctx context.Context, step *change.Step) error {
+	if err := d.dropLookupIndexes(ctx, step.Copy.Name); err != nil {
+		return err
+	}
 	from, to := d.quoteTable(step.Other.Name), d.quoteTable(step.Copy.Name)
 	attached, err := d.query(ctx, "SELECT 1 FROM pg_class c WHERE oid IN (?::regclass, ?::regclass) AND (relrowsecurity OR relhasrules "+
 		"OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal) "+

@@ -86,6 +86,9 @@ func (d *postgresDialect) Clone(ctx context.Context, step *change.Step) error {
 	if layout := step.Copy.Layout; !layout.Keyless() && !d.indexesKey(layout) {
 		return d.Create(ctx, step)
 	}
+	if err := d.dropLookupIndexes(ctx, step.Other.Name); err != nil {
+		return err
+	}
 	return d.create(ctx, step, "LIKE "+d.quoteTable(step.Other.Name)+" INCLUDING ALL")
 }
 
@@ -142,6 +145,11 @@ func (d *postgresDialect) Alter(ctx context.Context, step *change.Step, done int
 			return err
 		}
 		clauses = append(clauses, "ADD COLUMN "+postgresDefinition(after, f)+" DEFAULT "+initial, "ALTER COLUMN "+postgresColumn(f.Name)+" DROP DEFAULT")
+	}
+	if slices.ContainsFunc(after.Fields, func(f change.Field) bool { return before.Field(f.ID) != nil && !before.Field(f.ID).Type.Equal(&f.Type) }) {
+		if err := d.dropLookupIndexes(ctx, step.Copy.Name); err != nil {
+			return err
+		}
 	}
 	table := d.quoteTable(step.Copy.Name)
 	for _, clause := range clauses {

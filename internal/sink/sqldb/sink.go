@@ -48,7 +48,7 @@ type dialect interface {
 	// fit is change.Adopter.Fit.
 	fit(ctx context.Context, name change.TableName, plain *change.Layout, zone change.Zone) (change.FitResult, error)
 
-	// insert adds rows. It fails with errDuplicate if a unique value is taken.
+	// insert adds rows. It fails with change.ErrTaken if a unique value is taken.
 	insert(ctx context.Context, w change.Write, rows []int) error
 	// deleteByKey removes the rows with these rows' keys.
 	deleteByKey(ctx context.Context, w change.Write, rows []int) error

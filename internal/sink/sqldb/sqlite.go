@@ -68,7 +68,7 @@ func classifySQLite(err error) error {
 	}
 	switch code := failure.Code(); {
 	case code == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY || code == sqlite3.SQLITE_CONSTRAINT_UNIQUE:
-		return fmt.Errorf("%w: %w", err, errDuplicate)
+		return fmt.Errorf("%w: %w", err, change.ErrTaken)
 	case slices.Contains(passingSQLiteCodes, code&0xff):
 		return change.Transient(err)
 	case strings.Contains(err.Error(), "no such table") || strings.Contains(err.Error(), "no such column") || strings.Contains(err.Error(), "has no column named"):

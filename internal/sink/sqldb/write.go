@@ -10,8 +10,6 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
-var errDuplicate = errors.New("a unique value is taken; drop the unique index that the source doesn't have, or delete the row that this job didn't write")
-
 // Write implements change.RowWriter.
 func (s *Sink) Write(ctx context.Context, writes []change.Write) error {
 	if err := s.ensureOpen(ctx); err != nil {
@@ -40,14 +38,31 @@ func (s *Sink) writeKeyed(ctx context.Context, w change.Write) error {
 		return err
 	}
 	err := s.insert(ctx, w, survivors)
-	if !errors.Is(err, errDuplicate) {
+	if !errors.Is(err, change.ErrTaken) {
 		return err
 	}
 	// The stream had delivered a row before its chunk came, or a filtered TRUNCATE left it.
-	if err := s.deleteByKey(ctx, w, survivors); err != nil {
+	return s.replace(ctx, w, survivors)
+}
+
+// replace finds the rows that it may leave out by halving.
+func (s *Sink) replace(ctx context.Context, w change.Write, rows []int) error {
+	if err := s.deleteByKey(ctx, w, rows); err != nil {
 		return err
 	}
-	return s.insert(ctx, w, survivors)
+	switch err := s.insert(ctx, w, rows); {
+	case !w.Repeats || !errors.Is(err, change.ErrTaken):
+		return err
+	case len(rows) == 1:
+		return nil
+	}
+	if err := s.deleteByKey(ctx, w, rows); err != nil {
+		return err
+	}
+	if err := s.replace(ctx, w, rows[:len(rows)/2]); err != nil {
+		return err
+	}
+	return s.replace(ctx, w, rows[len(rows)/2:])
 }
 
 // collapse returns a row for each key that the copy may hold already, and the last row of each key that survives.
@@ -117,8 +132,15 @@ func (s *Sink) writeKeyless(ctx context.Context, w change.Write) error {
 			return sink.MissingRow()
 		}
 	}
-	slices.Sort(inserted)
-	return s.insert(ctx, w, inserted)
+	if slices.Sort(inserted); !w.Repeats {
+		return s.insert(ctx, w, inserted)
+	}
+	for row := range slices.Chunk(inserted, 1) { // without a key, half an insert can't be taken back
+		if err := s.insert(ctx, w, row); err != nil && !errors.Is(err, change.ErrTaken) {
+			return err
+		}
+	}
+	return nil
 }
 
 // list joins what spell makes of each item.
