@@ -73,6 +73,10 @@ func TestMatrix(t *testing.T) {
 		if s.name == vectorScenario.name && !slices.Contains(haveVectors, sourceRelease) {
 			t.Skipf("not applicable to %s, which has no VECTOR", sourceRelease)
 		}
+		modes := modes
+		if sourceRelease == "mysql-5.7" && s.name == "ddl-create-as-select" { // which it refuses under GTIDs
+			modes = []GTIDMode{GTIDOff}
+		}
 		if dialect := dialects[sourceRelease]; dialect != nil {
 			s.before, s.during = dialect(s.before), dialect(s.during)
 		}
