@@ -1,6 +1,6 @@
-// Package admin holds the commands that look at a job, or ask something of it, from outside: check, status and resync.
+// Package admin holds the commands that look at a job, or ask something of it, from outside: check, status, resync and remove.
 //
-// Invariant: none of them claims the job or writes a row, so each is safe beside a process that runs it.
+// Invariant: none of them writes a row, or claims a job that a process runs, so each is safe beside one.
 package admin
 
 import (
@@ -111,7 +111,6 @@ func (c *checker) checkCheckpoint(ctx context.Context) {
 	}
 }
 
-// checkLog opens the log under another name than the job's, so as not to cut off a process that runs it.
 func (c *checker) checkLog(ctx context.Context) {
 	risks, err := c.pipeline.Log.Audit(ctx)
 	for _, risk := range risks {
@@ -122,9 +121,11 @@ func (c *checker) checkLog(ctx context.Context) {
 	if c.saved != nil {
 		from = c.saved.Position
 	}
-	if stream, _, err := c.pipeline.Log.Follow(ctx, "check\x00"+c.pipeline.Job.CheckpointName(), from); c.passes(err) {
-		stream.Close()
+	job := ""
+	if c.pipeline.Sink != nil {
+		job = c.pipeline.LeaseName()
 	}
+	c.passes(c.pipeline.Log.Probe(ctx, job, from))
 }
 
 func (c *checker) checkTables(ctx context.Context) {

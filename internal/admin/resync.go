@@ -90,6 +90,9 @@ func Route(ctx context.Context, config pipeline.Config, shards []job.Shard, name
 	}
 	for _, name := range names {
 		t, err := find(all, name)
+		if short, qualified := strings.CutPrefix(name, config.Job.Source.Database()+"."); err != nil && qualified {
+			t, err = find(all, short)
+		}
 		if err != nil {
 			return nil, pipeline.Refused(err)
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/checkpoint"
 	"github.com/tailrace-cdc/tailrace/internal/job"
 	"github.com/tailrace-cdc/tailrace/internal/pipeline"
@@ -37,6 +38,7 @@ func Inspect(ctx context.Context, config pipeline.Config, shards []job.Shard, ma
 			t.Shard = shard.String()
 			all.Tables = append(all.Tables, t)
 		}
+		all.Slots = append(all.Slots, s.Slots...)
 		all.Phase = worstPhases[max(slices.Index(worstPhases, all.Phase), slices.Index(worstPhases, s.Phase))]
 		if exceeds(s.LagSeconds, all.LagSeconds) {
 			all.LagSeconds, all.Position = s.LagSeconds, s.Position
@@ -74,6 +76,9 @@ func inspect(ctx context.Context, config pipeline.Config, maxLag time.Duration) 
 	case saved.Heartbeat.Overdue(time.Now()):
 		s.Phase, problem = status.Stuck, status.StuckProblem(&saved.Heartbeat)
 	}
+	if err == nil {
+		s.Slots = readSlots(ctx, p.Source)
+	}
 	if saved.Shards != p.Job.Shard.Count {
 		problem = fmt.Sprintf("it has run as one of %s, so some tables are in no shard; see the manual on changing their number", pipeline.Processes(saved.Shards))
 	}
@@ -97,4 +102,32 @@ func askSource(ctx context.Context, p *pipeline.Pipeline, saved *checkpoint.Chec
 	}
 	running, err = p.Source.Lease.Held(ctx, p.LeaseName())
 	return running, p.Log.Passed(saved.Position, head), err
+}
+
+// readSlots returns the job's, if the source has one and answers.
+func readSlots(ctx context.Context, source *change.Source) []change.Retention {
+	if source.Slot != nil {
+		if held, _ := source.Slot.Retention(ctx); held != nil {
+			return []change.Retention{*held}
+		}
+	}
+	return nil
+}
+
+// WatchSlot keeps the monitor told of the log that the source holds for the job, until ctx ends. It needs no sink, since that log grows most while the sink is down.
+func WatchSlot(ctx context.Context, config pipeline.Config) {
+	const every = 5 * time.Second
+	for ; ctx.Err() == nil; config.Runtime.Wait(ctx, every) {
+		source, err := config.OpenSource(ctx)
+		if err != nil { // the job itself says why
+			continue
+		}
+		for slots := readSlots(ctx, source); ctx.Err() == nil; slots = readSlots(ctx, source) {
+			if config.Monitor.ShowSlots(slots); slots == nil {
+				break
+			}
+			config.Runtime.Wait(ctx, every)
+		}
+		source.Close()
+	}
 }

@@ -159,7 +159,7 @@ func (s schemas) Schema(name change.TableName) (*change.Schema, bool) {
 func (s schemas) Tables(database string) []change.TableName {
 	names := s.tables.Tables(database)
 	for _, name := range s.graph.Names() {
-		if _, followed := s.tables.Schema(name); name.Database == database && !followed {
+		if _, followed := s.tables.Schema(name); (database == "" || name.Database == database) && !followed {
 			names = append(names, name)
 		}
 	}

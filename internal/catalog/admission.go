@@ -110,6 +110,9 @@ func (a *admission) newID() change.CopyID {
 // ownLayout is that of a table which the job creates.
 func (a *admission) ownLayout() (*change.Layout, error) {
 	answer, err := a.decision.ask(Question{Kind: ApplyOptions, Name: a.table.Name, Layout: a.plain})
+	if err == nil {
+		err = a.schema.CheckKey(answer.Layout)
+	}
 	return answer.Layout, err
 }
 
@@ -212,13 +215,16 @@ func (a *admission) planReplacement(layout *change.Layout) {
 	}
 }
 
-// alignedByName gives a freshly read schema the column IDs of the tracked one, so that fields keep their columns.
+// alignedByName gives a freshly read schema the column IDs of the tracked one, so that fields keep their columns. A verbatim column stays so.
 func alignedByName(tracked, read *change.Schema) *change.Schema {
 	aligned, ids := read.Clone(), map[int]int{}
 	aligned.LastColumnID = tracked.LastColumnID
 	for i := range aligned.Columns {
 		c := &aligned.Columns[i]
-		if at := tracked.Find(c.Name); at >= 0 {
+		if at := tracked.Find(c.Name); at >= 0 && read.Find(tracked.Columns[at].Name) == i {
+			if was := &tracked.Columns[at].Type; was.IsVerbatim() && was.Native == c.Type.Native {
+				c.Type, c.Default = *was, &change.Default{}
+			}
 			ids[c.ID] = tracked.Columns[at].ID
 		} else {
 			aligned.LastColumnID++

@@ -120,6 +120,18 @@ func (c *Catalog) StoreAsText(t *Table, fieldID int) {
 	}
 }
 
+// StoreVerbatim has a table copied again with one column as the source's text. It reports whether that is news.
+func (c *Catalog) StoreVerbatim(t *Table, columnID int, reason string) bool {
+	at := t.Schema.Position(columnID)
+	if at < 0 || t.Schema.Columns[at].Type.IsVerbatim() {
+		return false
+	}
+	t.Schema = t.Schema.Clone()
+	t.Schema.Columns[at].Type = t.Schema.Columns[at].Type.AsVerbatim()
+	c.Distrust(t, reason)
+	return true
+}
+
 // Forget gives up a name, as when its table is gone. A copy that it still has is kept.
 func (c *Catalog) Forget(t *Table, reason string) {
 	c.Steps.dropShadow(t)

@@ -110,8 +110,10 @@ func (a *admission) fitExisting(name change.TableName, v *verdict) error {
 	modes := a.options.SaveModes
 	answer, err := a.decision.ask(Question{Kind: Fit, Name: name, Layout: a.plain, KeepsRows: v.HasRows && !modes.DropData})
 	switch v.fit = answer.Fit; {
-	case err != nil || v.fit.Mismatch == "":
+	case err != nil:
 		return err
+	case v.fit.Mismatch == "":
+		return a.schema.CheckKey(v.fit.Layout)
 	case modes.MustExist:
 		return fmt.Errorf(alreadyHas+"%s", name, v.fit.Mismatch)
 	case !modes.DropData:
@@ -162,6 +164,9 @@ func (a *admission) planRefill() error {
 		} else if fit.Mismatch != "" {
 			return fmt.Errorf("its copy %s is a table of yours, and %s; or else drop that table", old.Name, fit.Mismatch)
 		}
+	}
+	if err := a.schema.CheckKey(fit.Layout); err != nil {
+		return err
 	}
 	a.outrank(fit)
 	t.Copy, t.Layout, t.StaleBelow = old.WithLayout(fit.Layout), fit.Layout, 0

@@ -113,6 +113,9 @@ func (s *statement) alter(t *Table, c *change.SchemaChange) error {
 	} else if layout = customized; stale != "" {
 		recopy = cmp.Or(recopy, "column "+stale+" changed its type, and its copy is of another")
 	}
+	if c.Schema.CheckKey(layout) != nil { // its admission gives the cure
+		recopy = cmp.Or(recopy, "the source no longer logs its rows as they were")
+	}
 	s.catalog.Lineage.noteLayout(c.To, t.Layout, layout, c.Schema)
 	before := t.Source()
 	t.Schema, t.Layout = c.Schema, layout

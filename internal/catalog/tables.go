@@ -123,7 +123,7 @@ func (ts *Tables) Schema(name change.TableName) (schema *change.Schema, followed
 // Tables implements change.Schemas.
 func (ts *Tables) Tables(database string) (names []change.TableName) {
 	for _, t := range ts.All() {
-		if t.Name.Database == database && t.State != Absent {
+		if (database == "" || t.Name.Database == database) && t.State != Absent {
 			names = append(names, t.Name)
 		}
 	}

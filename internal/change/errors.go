@@ -28,6 +28,13 @@ type RecopyError struct {
 	Reason string
 	// SchemaDiffers means that the rows were logged under another definition than the tracked one.
 	SchemaDiffers bool
+	// Verbatim, unless 0, is the ID of a column that the new copy must hold as Type.AsVerbatim.
+	Verbatim int
+}
+
+// Unfit is the error for a value of a Native type that only the source's own text can hold.
+func Unfit(columnID int, column, value string) error {
+	return &RecopyError{Verbatim: columnID, Reason: "its column " + column + " holds " + value + ", so it is now copied as text"}
 }
 
 func (e *RecopyError) Error() string { return e.Reason }

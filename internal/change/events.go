@@ -8,6 +8,8 @@ type EventOptions struct {
 	Format string
 	// Server is Debezium's topic.prefix.
 	Server string
+	// Database is set for a PostgreSQL source, where the first part of a table's name is its schema.
+	Database string
 	// Keyed means that records have keys, and so may be tombstones.
 	Keyed                    bool
 	KeySchemas, ValueSchemas bool

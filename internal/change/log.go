@@ -15,6 +15,8 @@ type Log interface {
 	Start(ctx context.Context, job string) (Bookmark, error)
 	// Follow opens the log at a bookmark, or at its end for nil. A *GapError says that it no longer can.
 	Follow(ctx context.Context, job string, from Bookmark) (Stream, Continuity, error)
+	// Probe returns the error that Follow would. It changes nothing, and disturbs no process that runs the job, whose name may be unknown.
+	Probe(ctx context.Context, job string, from Bookmark) error
 	// Watch has streams give the rows of these tables too, which the job doesn't select, from their next transaction on.
 	Watch(tables []TableName)
 	// Parse reads a position as a job names it.
@@ -104,6 +106,8 @@ type Event struct {
 	Origin *Origin
 	// MoreFollows marks a Statement that its transaction goes on after.
 	MoreFollows bool
+	// Polled marks a Statement that the log doesn't hold, so that it has no Advance and a replay may give it elsewhere.
+	Polled bool
 	// Time is when a Boundary's transaction committed, or when an Idle one came. It is zero for others.
 	Time time.Time
 	// Idle marks a Boundary at which the source had nothing more to send.

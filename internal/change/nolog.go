@@ -35,6 +35,11 @@ func (l noLog) Follow(_ context.Context, _ string, from Bookmark) (Stream, Conti
 	return emptyStream{bookmark}, SameServer, nil
 }
 
+func (l noLog) Probe(_ context.Context, _ string, from Bookmark) error {
+	_, err := l.reader.BookmarkWithoutLog(from)
+	return err
+}
+
 type noPosition struct{}
 
 func (noPosition) Covers(Position) bool { return true }

@@ -34,10 +34,10 @@ func (t *Type) parseWord(text []byte) (uint64, bool) {
 		return n, ok && (n == 0 || n >= 1901 && n <= 2155)
 	case Float:
 		f, err := strconv.ParseFloat(string(text), 64)
-		return uint64(math.Float32bits(float32(f))), err == nil && isFinite(float64(float32(f)))
+		return uint64(math.Float32bits(float32(f))), err == nil && (isFinite(float64(float32(f))) || t.Native != "" && !isFinite(f))
 	case Double:
 		f, err := strconv.ParseFloat(string(text), 64)
-		return math.Float64bits(f), err == nil && isFinite(f)
+		return math.Float64bits(f), err == nil && (isFinite(f) || t.Native != "")
 	case Time:
 		return parseTime(text, t.Scale)
 	default:

@@ -55,6 +55,6 @@ type Schemas interface {
 	// Schema returns a table's definition. A followed table whose definition
 	// has not been read yet gives nil and true.
 	Schema(name TableName) (schema *Schema, followed bool)
-	// Tables lists the followed tables of a database.
+	// Tables lists the followed tables of a database, or for "" all.
 	Tables(database string) []TableName
 }

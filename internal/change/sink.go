@@ -27,6 +27,8 @@ type Capabilities struct {
 	Changelog bool
 	// Atomic means that a crash can't make a changelog repeat an event.
 	Atomic bool
+	// NeedsBefores means that a changelog spells an update as the removal of the row as it was.
+	NeedsBefores bool
 	// LateWrites means that rows may land after their writer has died, unless they are below their table's floor.
 	LateWrites bool
 	// BulkBytes, unless 0, is the size from which writes cost less if several share a Commit.
@@ -81,6 +83,8 @@ type StateStore interface {
 	Requests(ctx context.Context) ([]Request, error)
 	// Dismiss removes requests whose effect has been committed.
 	Dismiss(ctx context.Context, requests []Request) error
+	// Erase removes the checkpoint and the requests, after a Claim.
+	Erase(ctx context.Context) error
 }
 
 // Rules are what a sink knows of names and types without asking its server.

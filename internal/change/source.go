@@ -21,7 +21,9 @@ type Source struct {
 	Reader Reader
 	Lease  Lease
 	// Log is nil for a job that only takes a snapshot.
-	Log   Log
+	Log Log
+	// Slot is nil for a server that keeps nothing for a job.
+	Slot  Slot
 	Close func()
 }
 
@@ -61,6 +63,22 @@ type Lease interface {
 	Held(ctx context.Context, job string) (bool, error)
 }
 
+// A Slot is what a server keeps for one job, until that is removed.
+type Slot interface {
+	// Retention returns nil while there is none.
+	Retention(ctx context.Context) (*Retention, error)
+	// Remove names what the job has at the source, and with forReal drops it.
+	Remove(ctx context.Context, job string, forReal bool) ([]string, error)
+}
+
+// A Retention is the log that a slot holds. Its JSON is part of what tailrace status --json prints.
+type Retention struct {
+	Slot      string `json:"name"`
+	HeldBytes int64  `json:"held_bytes"`
+	// SafeBytes is how much more the server will keep for it. It is nil if there is no limit.
+	SafeBytes *int64 `json:"safe_bytes,omitempty"`
+}
+
 // A Reader reads rows as they are now, without locks.
 type Reader interface {
 	// Split returns a key that divides r in two, or nil if r holds little more than rows rows.
@@ -96,7 +114,7 @@ type Table struct {
 	Key []int
 	// Order is the index by which chunks are cut.
 	Order []IndexPart
-	// Befores asks for a Before row ahead of each Update, which keyless tables then get too.
+	// Befores asks for a Before row ahead of each Update, which keyless tables then get too. There is none under a Schema.BeforeCure.
 	Befores bool
 	// Watched, unless nil, narrows what a stream decodes: the batch has only the columns at these positions,
 	// and an update comes as a Before and an Update. Unless Befores is set, it doesn't come if it changes none of them.

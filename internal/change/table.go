@@ -6,6 +6,7 @@
 package change
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -54,6 +55,10 @@ type Schema struct {
 	Versioned bool
 	// LastColumnID is the highest ID ever given, so that none is reused.
 	LastColumnID int
+	// BeforeCure, unless empty, means that the log has only the key of a row as it was, and says how to get all of it.
+	BeforeCure string
+	// SourceData holds what only the source reads. Checkpoints store it.
+	SourceData string
 }
 
 // A Column is a column of a source table.
@@ -118,8 +123,11 @@ func (s *Schema) Position(id int) int {
 	return slices.IndexFunc(s.Columns, func(c Column) bool { return c.ID == id })
 }
 
-// Find returns where the named column stands, or -1. Names ignore case.
+// Find returns where the named column stands, or -1. Names ignore case, unless that alone tells two apart.
 func (s *Schema) Find(name string) int {
+	if at := slices.IndexFunc(s.Columns, func(c Column) bool { return c.Name == name }); at >= 0 {
+		return at
+	}
 	return slices.IndexFunc(s.Columns, func(c Column) bool { return SameColumnName(c.Name, name) })
 }
 
@@ -129,7 +137,7 @@ func SameColumnName(a, b string) bool { return strings.EqualFold(a, b) }
 // SameColumns reports whether two schemas have columns of the same names and types, in the same order.
 func (s *Schema) SameColumns(o *Schema) bool {
 	return slices.EqualFunc(s.Columns, o.Columns, func(a, b Column) bool {
-		return a.Name == b.Name && a.Nullable == b.Nullable && a.Type.Equal(&b.Type)
+		return a.Name == b.Name && a.Type.Native == b.Type.Native && (a.Type.Native != "" || a.Nullable == b.Nullable && a.Type.Equal(&b.Type))
 	})
 }
 
@@ -156,6 +164,25 @@ func (s *Schema) UniqueKey() (key []IndexPart) {
 		}
 	}
 	return key
+}
+
+// NeedsBefore returns the error for something that takes rows as they were, or nil if the log has those.
+func (s *Schema) NeedsBefore(what string) error {
+	if s.BeforeCure == "" {
+		return nil
+	}
+	return fmt.Errorf("%s needs each row as it was before a change, and the source logs only its key; %s", what, s.BeforeCure)
+}
+
+// CheckKey refuses a layout whose rows can't be found by what the log has of them.
+func (s *Schema) CheckKey(l *Layout) error {
+	isUnlogged := func(part KeyPart) bool {
+		return !slices.ContainsFunc(s.UniqueKey(), func(own IndexPart) bool { return own.ColumnID == l.Field(part.FieldID).ColumnID })
+	}
+	if s.BeforeCure != "" && (l.Keyless() || slices.ContainsFunc(l.Key, isUnlogged)) {
+		return s.NeedsBefore("a copy that is keyed, sorted or partitioned otherwise than by the table's key")
+	}
+	return nil
 }
 
 // Suffixed appends to a name, shortening it to stay within the 64 characters that every sink takes.

@@ -33,7 +33,7 @@ type Mapping struct{ From, To string }
 
 // MetadataKeys are what the Metadata transform can add.
 var MetadataKeys = []string{"Database", "Table", "RowKind", "EventTime", "Delay", "SourceTimestamp",
-	"BinlogFile", "BinlogPos", "BinlogRow", "Gtid", "IsSnapshot"}
+	"BinlogFile", "BinlogPos", "BinlogRow", "Gtid", "IsSnapshot", "Lsn", "TxId"}
 
 // A ColumnFilter keeps the Include columns, in that order, or else all but Exclude.
 type ColumnFilter struct{ Include, Exclude []string }

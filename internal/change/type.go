@@ -59,13 +59,34 @@ type Type struct {
 	// Shape is the declared type, in lower case, of a Geometry, or of Text that the source stores in a form of its own, such as "uuid".
 	// A Timestamp has one if it holds the last moment that its server knows, which may be after 2038.
 	Shape string
+	// Native is the type as PostgreSQL spells it, if that is the source. Its floats may be NaN or infinite.
+	Native string
 }
+
+// LongText is the type of text of any length, whose values are equal only where their bytes are.
+var LongText = Type{Kind: Text, Size: 1<<32 - 1, Large: true, Charset: "utf8mb4", Collation: "utf8mb4_0900_bin", CharBytes: 4}
+
+// verbatim is the Shape of a Native type that travels as the source's text, since its usual kind has failed to hold a value.
+const verbatim = "verbatim"
+
+// AsVerbatim returns the type that holds every value of a Native one.
+func (t *Type) AsVerbatim() Type {
+	text := LongText
+	text.Native, text.Shape = t.Native, verbatim
+	if t.Width() > 0 && t.Kind != Decimal {
+		text.Large, text.Size = false, 80
+	}
+	return text
+}
+
+// IsVerbatim reports whether the type came from AsVerbatim.
+func (t *Type) IsVerbatim() bool { return t.Shape == verbatim }
 
 // Equal reports whether two types are the same in every respect.
 func (t *Type) Equal(o *Type) bool {
 	return t.Kind == o.Kind && t.Size == o.Size && t.Scale == o.Scale && t.Unsigned == o.Unsigned &&
 		t.Fixed == o.Fixed && t.Large == o.Large && t.Charset == o.Charset && t.Collation == o.Collation &&
-		t.Shape == o.Shape && slices.Equal(t.Labels, o.Labels) && slices.Equal(t.UnreadLabels, o.UnreadLabels)
+		t.Shape == o.Shape && t.Native == o.Native && slices.Equal(t.Labels, o.Labels) && slices.Equal(t.UnreadLabels, o.UnreadLabels)
 }
 
 // Width is the size of a value in a Vector, or 0 where it varies.

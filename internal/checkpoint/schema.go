@@ -10,15 +10,17 @@ type storedSchema struct {
 	Storage      string         `json:"engine,omitempty"`
 	Versioned    bool           `json:"versioned,omitempty"`
 	LastColumnID int            `json:"last_column_id"`
+	BeforeCure   string         `json:"before_cure,omitempty"`
+	SourceData   string         `json:"source_data,omitempty"`
 }
 
 func encodeSchema(s change.Schema) storedSchema {
-	return storedSchema{each(s.Columns, encodeColumn), each(s.Indexes, encodeIndex), s.Charset, s.Collation, s.Storage, s.Versioned, s.LastColumnID}
+	return storedSchema{each(s.Columns, encodeColumn), each(s.Indexes, encodeIndex), s.Charset, s.Collation, s.Storage, s.Versioned, s.LastColumnID, s.BeforeCure, s.SourceData}
 }
 
 func (s storedSchema) decode() change.Schema {
 	return change.Schema{Columns: each(s.Columns, storedColumn.decode), Indexes: each(s.Indexes, storedIndex.decode),
-		Charset: s.Charset, Collation: s.Collation, Storage: s.Storage, Versioned: s.Versioned, LastColumnID: s.LastColumnID}
+		Charset: s.Charset, Collation: s.Collation, Storage: s.Storage, Versioned: s.Versioned, LastColumnID: s.LastColumnID, BeforeCure: s.BeforeCure, SourceData: s.SourceData}
 }
 
 // Only a source's own schemas are stored, so a column has no role.
@@ -79,14 +81,15 @@ type storedType struct {
 	Labels       []string   `json:"labels,omitempty"`
 	UnreadLabels []int      `json:"unread_labels,omitempty"`
 	Shape        string     `json:"shape,omitempty"`
+	Native       string     `json:"native,omitempty"`
 }
 
 func encodeType(t *change.Type) storedType {
 	return storedType{Kind: storedKind{t.Kind}, Size: t.Size, Scale: t.Scale, Unsigned: t.Unsigned, Boolean: t.Boolean, Fixed: t.Fixed, Large: t.Large,
-		Charset: t.Charset, Collation: t.Collation, CharBytes: t.CharBytes, Labels: t.Labels, UnreadLabels: t.UnreadLabels, Shape: t.Shape}
+		Charset: t.Charset, Collation: t.Collation, CharBytes: t.CharBytes, Labels: t.Labels, UnreadLabels: t.UnreadLabels, Shape: t.Shape, Native: t.Native}
 }
 
 func (s *storedType) decode() change.Type {
 	return change.Type{Kind: s.Kind.value, Size: s.Size, Scale: s.Scale, Unsigned: s.Unsigned, Boolean: s.Boolean, Fixed: s.Fixed, Large: s.Large,
-		Charset: s.Charset, Collation: s.Collation, CharBytes: s.CharBytes, Labels: s.Labels, UnreadLabels: s.UnreadLabels, Shape: s.Shape}
+		Charset: s.Charset, Collation: s.Collation, CharBytes: s.CharBytes, Labels: s.Labels, UnreadLabels: s.UnreadLabels, Shape: s.Shape, Native: s.Native}
 }

@@ -38,14 +38,14 @@ func Main(ctx context.Context, arguments []string, stdout, stderr io.Writer) int
 	root := &cobra.Command{
 		Use:     "tailrace",
 		Version: version(),
-		Short:   "Keep an exact, current copy of MySQL tables",
+		Short:   "Keep an exact, current copy of MySQL and PostgreSQL tables",
 		Example: "  tailrace run --from mysql://cdc:secret@db:3306/shop --to clickhouse://default@ch:9000/analytics\n" +
 			"  tailrace run job.yaml --set source.stop.mode=latest",
 		SilenceUsage: true, SilenceErrors: true,
 		PersistentPreRun: func(*cobra.Command, []string) { in.ran = true },
 	}
 	in.logging.register(root)
-	root.AddCommand(in.runCommand(), in.checkCommand(), in.statusCommand(), in.verifyCommand(), in.resyncCommand(), in.versionCommand())
+	root.AddCommand(in.runCommand(), in.checkCommand(), in.statusCommand(), in.verifyCommand(), in.resyncCommand(), in.removeCommand(), in.versionCommand())
 	root.SetArgs(arguments)
 	root.SetOut(stdout)
 	root.SetErr(in.stderr)

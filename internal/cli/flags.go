@@ -49,7 +49,7 @@ func (f *jobFlags) registerStrict(command *cobra.Command) {
 
 func (f *jobFlags) register(command *cobra.Command) {
 	flags := command.Flags()
-	flags.Var(single{"from", &f.input.From, f}, "from", "the source, as mysql://user:password@host:3306/database")
+	flags.Var(single{"from", &f.input.From, f}, "from", "the source, as mysql://user:password@host:3306/database or postgres://…")
 	flags.Var(single{"to", &f.input.To, f}, "to", "the sink, as clickhouse://…, mysql://…, postgres://…, sqlite:FILE, kafka://…, file:DIR, stdout: or console:")
 	flags.Var(single{"state", &f.input.State, f}, "state", "the file in which stdout: or console: keeps its checkpoint")
 	flags.StringArrayVar(&f.input.Tables, "tables", nil, "tables to copy, with globs and ! exclusions (default: all of the source's database)")

@@ -36,7 +36,7 @@ func (in *invocation) resyncCommand() *cobra.Command {
 		},
 	}
 	in.flags.register(command)
-	command.Flags().BoolVar(&all, "all", false, "every table, or with --shard those of that shard; this also recovers from a purged binlog")
+	command.Flags().BoolVar(&all, "all", false, "every table, or with --shard those of that shard; this also recovers from a purged binlog or a lost slot")
 	return command
 }
 

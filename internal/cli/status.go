@@ -53,14 +53,22 @@ func describeStatus(p *page, s *status.Status) {
 		}
 		return time.Duration(*value * float64(time.Second)).Round(100 * time.Millisecond).String()
 	}
-	p.table([][]string{
+	summary := [][]string{
 		{"job", s.Job},
 		{"state", string(s.Phase) + map[bool]string{true: ", healthy", false: ", NEEDS ATTENTION"}[s.Healthy]},
 		{"position", s.Position},
 		{"lag", seconds(s.LagSeconds)},
 		{"checkpoint age", seconds(s.CheckpointAgeSeconds)},
-	})
-	if s.Shards != nil {
+	}
+	for _, slot := range s.Slots {
+		const mib = 1 << 20
+		text := fmt.Sprintf("%s holds %.1f MiB of WAL", slot.Slot, float64(slot.HeldBytes)/mib)
+		if slot.SafeBytes != nil {
+			text += fmt.Sprintf(", and is given up after %.1f MiB more", float64(*slot.SafeBytes)/mib)
+		}
+		summary = append(summary, []string{"slot", text})
+	}
+	if p.table(summary); s.Shards != nil {
 		rows := [][]string{{"SHARD", "STATE", "POSITION", "LAG", "TABLES"}}
 		for _, shard := range s.Shards {
 			tables := slices.DeleteFunc(slices.Clone(s.Tables), func(t status.TableStatus) bool { return t.Shard != shard.Shard })

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tailrace-cdc/tailrace/internal/admin"
 	"github.com/tailrace-cdc/tailrace/internal/console"
 	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 	"github.com/tailrace-cdc/tailrace/internal/status"
@@ -57,6 +58,9 @@ func (w *watching) start(config pipeline.Config, screen *console.Screen) (stop f
 	var views sync.WaitGroup
 	if listener != nil {
 		views.Go(func() { web.Serve(ctx, listener, gauge, config.Logger) })
+	}
+	if listener != nil && config.Job.Source.HasSlot() {
+		views.Go(func() { admin.WatchSlot(ctx, config) })
 	}
 	if screen != nil {
 		views.Go(func() { screen.Show(ctx, gauge, config.Job.Redact) })

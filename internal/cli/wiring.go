@@ -18,6 +18,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/sink/kafka"
 	"github.com/tailrace-cdc/tailrace/internal/sink/sqldb"
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql"
+	"github.com/tailrace-cdc/tailrace/internal/source/postgres"
 	"github.com/tailrace-cdc/tailrace/internal/status"
 	"github.com/tailrace-cdc/tailrace/internal/transform"
 )
@@ -44,11 +45,20 @@ func wire(j *job.Job, log *slog.Logger) pipeline.Config {
 
 func openSource(ctx context.Context, j *job.Job, chain transform.Chain, log *slog.Logger, adjust change.AdjustFunc) (*change.Source, error) {
 	e, start := j.Source.Endpoint, &j.Source.Start
+	origins := chain.NeedsOrigins() || j.Sink.IsChangelog()
+	if e.Scheme == "postgres" {
+		return postgres.Open(ctx, postgres.Config{
+			Host: e.Host, Port: e.Port, User: e.User, Password: e.Password.Reveal(), Database: e.Database, TLS: e.TLS, Timeout: j.Source.ConnectTimeout,
+			LockWait: j.Source.LockWait, Slot: j.SlotName(), Publication: j.PublicationName(), Adjust: adjust, Log: log,
+			Origins: origins, Until: j.Source.Stop.Time, Selection: j.Selection(false), WithoutLog: start.Mode == job.StartSnapshot,
+			Start: postgres.Start{Earliest: start.Mode == job.StartEarliest, LSN: start.LSN, Time: start.Time},
+		})
+	}
 	return mysql.Open(ctx, mysql.Config{
 		Addr: e.Addr(), User: e.User, Password: e.Password.Reveal(), TLS: e.TLS, Timeout: j.Source.ConnectTimeout,
 		LockWait: j.Source.LockWait, TrustsLogFilters: j.Source.TrustsLogFilters,
 		ServerID: j.ReplicaID(), SpillDir: j.Source.SpillDir, Adjust: adjust, Log: log,
-		Origins: chain.NeedsOrigins() || j.Sink.IsChangelog(), Until: j.Source.Stop.Time,
+		Origins: origins, Until: j.Source.Stop.Time,
 		Selection:  func(ignoresCase bool) change.Selection { return j.Selection(ignoresCase) },
 		WithoutLog: start.Mode == job.StartSnapshot,
 		Start: mysql.Start{Earliest: start.Mode == job.StartEarliest, File: start.File, Offset: start.Offset, GTIDs: start.GTIDs,

@@ -155,6 +155,9 @@ func (f *follower) takeStatement(e *change.Event) error {
 	if err := f.committer.decide(); err != nil {
 		return fmt.Errorf("follow the statement after %s: %w", f.stream.Position(), err)
 	}
+	if e.Polled && len(f.catalog.Steps.Pending()) > 0 { // the next chunk must reach the steps' floors
+		f.sequence.RaiseAbove(0)
+	}
 	if f.pipeline.Sink.Changelog {
 		f.catalog.Steps.SetOrigin(e.Origin)
 	}

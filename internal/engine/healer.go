@@ -97,6 +97,11 @@ func (h *healer) tableFailed(t *catalog.Table, err error) error {
 	switch {
 	case change.IsTransient(err) || !errors.As(err, &recopy):
 		return h.catalog.Fail(t, err)
+	case recopy.Verbatim != 0:
+		if !h.catalog.StoreVerbatim(t, recopy.Verbatim, recopy.Reason) {
+			return h.catalog.Fail(t, fmt.Errorf("%w, and that didn't help; leave the column out with a filter transform", err))
+		}
+		return nil
 	case !recopy.SchemaDiffers:
 		h.catalog.Readmit(t, err.Error())
 		return nil

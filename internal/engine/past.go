@@ -102,7 +102,7 @@ func (past *pastSchemas) Schema(name change.TableName) (*change.Schema, bool) {
 // Tables implements change.Schemas.
 func (past *pastSchemas) Tables(database string) (names []change.TableName) {
 	for name := range past.schemas {
-		if name.Database == database {
+		if database == "" || name.Database == database {
 			names = append(names, name)
 		}
 	}

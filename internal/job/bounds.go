@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -39,6 +40,8 @@ type Start struct {
 	Offset uint64
 	// GTIDs are the transactions to take as done, as MySQL or MariaDB writes them, without spaces.
 	GTIDs string
+	// LSN takes the place of those three for PostgreSQL.
+	LSN string
 	// SkipEvents is how many events to pass over at that place, and SkipRows how many rows of the next.
 	SkipEvents, SkipRows int
 	// Time, in UTC, is that of the earliest change to take.
@@ -66,12 +69,14 @@ type Stop struct {
 	// File and Offset are the place at or before which the last transaction to take ends.
 	File   string
 	Offset uint64
+	// LSN takes their place for PostgreSQL.
+	LSN string
 	// Time, in UTC, is that of the latest change to take.
 	Time time.Time
 }
 
 // Position is where StopSpecific ends, as change.Log.Parse reads it.
-func (s *Stop) Position() string { return fmt.Sprintf("%s:%d", s.File, s.Offset) }
+func (s *Stop) Position() string { return cmp.Or(s.LSN, fmt.Sprintf("%s:%d", s.File, s.Offset)) }
 
 const (
 	keyJobMode     = "env.job.mode"
@@ -81,6 +86,8 @@ const (
 	keyStartGTIDs  = "source.startup.specific-offset.gtid-set"
 	keySkipEvents  = "source.startup.specific-offset.skip-events"
 	keySkipRows    = "source.startup.specific-offset.skip-rows"
+	keyStartLSN    = "source.startup.specific-offset.lsn"
+	keyStopLSN     = "source.stop.specific-offset.lsn"
 	keyStartTime   = "source.startup.timestamp"
 	keyStopMode    = "source.stop.mode"
 	keyStopFile    = "source.stop.specific-offset.file"
@@ -113,6 +120,10 @@ var boundOptions = []option{{
 	help:    "How many rows it then passes over.",
 	binding: count(func(d *draft) *int { return &d.job.Source.Start.SkipRows }),
 }, {
+	key:     keyStartLSN,
+	help:    "Where `specific` starts in a PostgreSQL slot that already exists, such as `16/B374D848`.",
+	binding: parsed("LSN", parseLSN, func(d *draft) *string { return &d.job.Source.Start.LSN }),
+}, {
 	key:     keyStartTime,
 	help:    "Where `timestamp` starts: milliseconds since 1970, or a time such as `2026-01-31T08:00:00Z`.",
 	binding: parsed("time", parseInstant, func(d *draft) *time.Time { return &d.job.Source.Start.Time }),
@@ -129,14 +140,19 @@ var boundOptions = []option{{
 	help:    "The position in that file.",
 	binding: parsed("number", parseOffset, func(d *draft) *uint64 { return &d.job.Source.Stop.Offset }),
 }, {
+	key:     keyStopLSN,
+	help:    "Where `specific` stops in PostgreSQL's WAL.",
+	binding: parsed("LSN", parseLSN, func(d *draft) *string { return &d.job.Source.Stop.LSN }),
+}, {
 	key:     keyStopTime,
 	help:    "Where `timestamp` stops, written like `startup.timestamp`.",
 	binding: parsed("time", parseInstant, func(d *draft) *time.Time { return &d.job.Source.Stop.Time }),
 }}
 
 func parseStartMode(text string) (StartMode, error) {
-	if strings.EqualFold(strings.ReplaceAll(text, "_", "-"), "snapshot-only") {
-		return StartSnapshot, nil
+	aliases := map[string]StartMode{"snapshot-only": StartSnapshot, "committed-offset": StartEarliest}
+	if mode, found := aliases[strings.ToLower(strings.ReplaceAll(text, "_", "-"))]; found {
+		return mode, nil
 	}
 	return parseEnum[StartMode](startModes, text)
 }
@@ -201,8 +217,10 @@ func (d *draft) checkBounds() {
 		return
 	}
 	d.applyJobMode()
-	if !d.onlyWith(start.Mode == StartSpecific, keyStartupMode, "specific", keyStartFile, keyStartOffset, keyStartGTIDs, keySkipEvents, keySkipRows) {
+	if !d.onlyWith(start.Mode == StartSpecific, keyStartupMode, "specific", keyStartFile, keyStartOffset, keyStartGTIDs, keyStartLSN, keySkipEvents, keySkipRows) {
 		*start = Start{Mode: start.Mode, Time: start.Time}
+	} else if d.readsPostgres() {
+		d.needs(keyStartupMode, "specific", keyStartLSN)
 	} else if d.given[keyStartGTIDs] == nil || d.given[keyStartFile] != nil || d.given[keyStartOffset] != nil {
 		d.needs(keyStartupMode, "specific", keyStartFile, keyStartOffset)
 	}
@@ -211,10 +229,12 @@ func (d *draft) checkBounds() {
 	} else {
 		start.Time = time.Time{}
 	}
-	if d.onlyWith(stop.Mode == StopSpecific, keyStopMode, "specific", keyStopFile, keyStopOffset) {
-		d.needs(keyStopMode, "specific", keyStopFile, keyStopOffset)
+	if !d.onlyWith(stop.Mode == StopSpecific, keyStopMode, "specific", keyStopFile, keyStopOffset, keyStopLSN) {
+		stop.File, stop.Offset, stop.LSN = "", 0, ""
+	} else if d.readsPostgres() {
+		d.needs(keyStopMode, "specific", keyStopLSN)
 	} else {
-		stop.File, stop.Offset = "", 0
+		d.needs(keyStopMode, "specific", keyStopFile, keyStopOffset)
 	}
 	if d.onlyWith(stop.Mode == StopTimestamp, keyStopMode, "timestamp", keyStopTime) {
 		d.needs(keyStopMode, "timestamp", keyStopTime)
@@ -223,6 +243,9 @@ func (d *draft) checkBounds() {
 	}
 	if !stop.Time.IsZero() && stop.Time.Before(start.Time) {
 		d.errs.Addf(d.at(keyStopTime), "'stop.timestamp' is before 'startup.timestamp'; correct one")
+	}
+	if stop.LSN != "" && stop.LSN < start.LSN {
+		d.errs.Addf(d.at(keyStopLSN), "'stop.specific-offset' is before 'startup.specific-offset'; correct one")
 	}
 	if stop.File != "" && len(stop.File) == len(start.File) && (stop.File < start.File || stop.File == start.File && stop.Offset < start.Offset) {
 		d.errs.Addf(d.at(keyStopFile), "'stop.specific-offset' is before 'startup.specific-offset'; correct one")

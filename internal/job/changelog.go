@@ -156,8 +156,9 @@ func (d *draft) checkChangelog() {
 		unset(keyUnsigned, &events.PreciseUnsigned, true)
 		unset(keyTombstones, &events.Tombstones, false)
 		unset(keyNarrowing, &d.job.Source.NarrowBooleans, false)
-		events.Server = cmp.Or(events.Server, "mysql_binlog_source")
+		events.Server = cmp.Or(events.Server, map[bool]string{false: "mysql_binlog_source", true: "postgres_cdc_source"}[d.readsPostgres()])
 	}
+	events.Database = d.job.Source.Database()
 	events.Server, events.Keyed, events.Zone = cmp.Or(events.Server, d.job.Name), isKafka, d.job.Source.Zone
 	switch {
 	case scheme == schemeConsole:

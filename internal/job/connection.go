@@ -17,7 +17,7 @@ type connection struct {
 }
 
 var schemesOf = map[string][]string{
-	"source": {schemeMySQL},
+	"source": {schemeMySQL, schemePostgres},
 	"sink":   {schemeClickHouse, schemeClickHouseHTTP, schemeClickHouseHTTPS, schemePostgres, schemeKafka, schemeFile, schemeStdout, schemeConsole, schemeMySQL, schemeSQLite},
 }
 

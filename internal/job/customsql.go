@@ -6,10 +6,15 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
-func parseCustomSQL(text string) (string, error) {
-	t, err := parseTemplate(text)
+func (d *draft) setCustomSQL(a tree.Argument) error {
+	return parsed("", d.parseCustomSQL, func(d *draft) *string { return &d.job.Sink.CustomSQL }).apply(d, a)
+}
+
+func (d *draft) parseCustomSQL(text string) (string, error) {
+	t, err := d.parseTemplate(text)
 	if text == "" {
 		err = errors.New("the statement is empty; give one")
 	}

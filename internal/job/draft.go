@@ -27,7 +27,7 @@ type draft struct {
 	tablePattern, databasePattern *regexp.Regexp
 	declaredKeys                  []declaredKey
 	changesEnabled                bool
-	databaseNames                 *regexp.Regexp
+	databaseNames, schemaNames    *regexp.Regexp
 	batch, truncates, schemas     bool
 	target                        targetOptions
 	// patternSize is how much of maxPatternSize is used, and choiceSize the same for the patterns that alternatives spells out.
@@ -73,6 +73,7 @@ func (d *draft) finish() {
 	source.Endpoint = d.endpoint("source", "--from mysql://user:password@host:3306/database", &d.source)
 	d.job.Sink.Endpoint = d.endpoint("sink", "--to clickhouse://user:password@host:9000/database", &d.sink)
 	source.SchemaChanges.disabled = !d.changesEnabled
+	d.checkSource()
 	source.Tables = d.selector()
 	source.Keys = d.keys()
 	d.limitTableChanges()
@@ -117,6 +118,9 @@ func (d *draft) selector() *Selector {
 		d.errs.Addf(d.at(keyTables), "%s: the list is empty; name some tables, or leave it out to copy all of the URL's database", keyTables)
 	}
 	database := d.job.Source.Endpoint.Database
+	if d.readsPostgres() {
+		return d.postgresSelector(s)
+	}
 	for _, e := range d.tables {
 		if e.database == nil {
 			if database == "" {
@@ -143,7 +147,9 @@ func (d *draft) keys() map[change.TableName][]string {
 	keys := map[change.TableName][]string{}
 	selector := d.job.Source.Tables.FoldCase()
 	for _, k := range d.declaredKeys {
-		if k.table.Database == "" {
+		if d.readsPostgres() {
+			k.table = d.postgresTable(k.table)
+		} else if k.table.Database == "" {
 			if k.table.Database = d.job.Source.Endpoint.Database; k.table.Database == "" {
 				d.needDatabase(keyDeclaredKeys, tree.Shown(k.table.Table)+" has no database", "write db.table")
 			}

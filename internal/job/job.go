@@ -79,6 +79,9 @@ type Source struct {
 	// ParkOnError sets a failing table aside instead of stopping the job.
 	ParkOnError   bool
 	SchemaChanges SchemaChanges
+
+	// slot and publication are empty unless they are given.
+	slot, publication string
 }
 
 // The values of source.cascades.

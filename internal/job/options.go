@@ -49,8 +49,8 @@ var options = slices.Concat(
 		help:    "`BATCH` makes `latest` the default of `source.stop.mode`.",
 		binding: either("STREAMING", "BATCH", func(d *draft) *bool { return &d.batch }),
 	}},
-	connectionOptions("source", "The MySQL server to read.", func(d *draft) *connection { return &d.source }),
-	tableOptions, boundOptions, readOptions, newTableOptions, schemaChangeOptions,
+	connectionOptions("source", "The MySQL server or the PostgreSQL database to read.", func(d *draft) *connection { return &d.source }),
+	tableOptions, postgresOptions, boundOptions, readOptions, newTableOptions, schemaChangeOptions,
 	connectionOptions("sink", "Where the copy goes.", func(d *draft) *connection { return &d.sink }),
 	targetOptionRows, writeOptions, eventOptions, kafkaOptions, fileOptions,
 )
@@ -114,7 +114,7 @@ var tableOptions = []option{{
 }, {
 	key:     keyDatabaseNames,
 	help:    "Does the same with a list of names or patterns.",
-	binding: binding{takes: "list", apply: (*draft).setDatabaseNames},
+	binding: anyOfPatterns(func(d *draft) **regexp.Regexp { return &d.databaseNames }),
 }, {
 	key:     keyDeclaredKeys,
 	help:    "Declares keys, in place of the tables' own: `[{table: shop.log, primaryKeys: [day, seq]}]`. The columns must identify a row.",

@@ -108,7 +108,7 @@ var plainChoice = regexp.MustCompile(`^([^(){]*)\((?:\?:)?([^(){]*\|[^(){]*)\)([
 // alternatives splits a whole pattern at its bars, so that each part can be checked for a match.
 func (d *draft) alternatives(re *regexp.Regexp) (parts []change.Pattern) {
 	text := patternText(re)
-	whole := []change.Pattern{{Text: text, Matches: re.MatchString}}
+	whole := []change.Pattern{{Text: text, Matches: d.orQualified(re.MatchString)}}
 	if strings.Count(text, "(?") > strings.Count(text, "(?:") { // flags reach across bars
 		return whole
 	}
@@ -132,7 +132,7 @@ func (d *draft) alternatives(re *regexp.Regexp) (parts []change.Pattern) {
 		if err != nil {
 			return whole
 		}
-		parts = append(parts, change.Pattern{Text: part, Matches: compiled.MatchString})
+		parts = append(parts, change.Pattern{Text: part, Matches: d.orQualified(compiled.MatchString)})
 	}
 	return parts
 }

@@ -17,6 +17,8 @@ type Selector struct {
 	tablePattern, databasePattern *regexp.Regexp
 	databaseNames                 *regexp.Regexp
 	foldCase                      bool
+	// database is set for PostgreSQL, where all else that is called so here is a schema.
+	database string
 }
 
 // A tableEntry is one item of a table list.
@@ -40,7 +42,12 @@ func parseTableEntry(text string) (tableEntry, error) {
 	return tableEntry{text, excludes, parts[0], parts[1]}, nil
 }
 
-func (d *draft) setDatabaseNames(a tree.Argument) error {
+// anyOfPatterns binds a list of names or patterns.
+func anyOfPatterns(target func(*draft) **regexp.Regexp) binding {
+	return binding{takes: "list", apply: func(d *draft, a tree.Argument) error { return d.setAnyOf(a, target(d)) }}
+}
+
+func (d *draft) setAnyOf(a tree.Argument, target **regexp.Regexp) error {
 	var names []string
 	err := a.Each(func(name string) error {
 		names = append(names, name)
@@ -50,7 +57,7 @@ func (d *draft) setDatabaseNames(a tree.Argument) error {
 		return d.checkPattern(name)
 	})
 	if err == nil && names != nil {
-		d.databaseNames, err = compileWhole(strings.Join(names, "|"))
+		*target, err = compileWhole(strings.Join(names, "|"))
 	}
 	return err
 }
@@ -61,7 +68,7 @@ func (s *Selector) Match(name change.TableName) bool {
 	if !s.MayMatchDatabase(name.Database) || s.isBookkeeping(name.Table) {
 		return false
 	}
-	if s.tablePattern != nil && !s.tablePattern.MatchString(name.String()) {
+	if s.tablePattern != nil && !matchesQualified(s.tablePattern.MatchString, s.database, name.String()) {
 		return false
 	}
 	matches := func(e tableEntry) bool { return s.matchEntry(e, name) }
@@ -81,7 +88,7 @@ func (s *Selector) isBookkeeping(name string) bool {
 
 // MayMatchDatabase is false only if Match is false for every table of db.
 func (s *Selector) MayMatchDatabase(db string) bool {
-	if slices.Contains(systemDatabases, strings.ToLower(db)) || s.isBookkeeping(db) {
+	if s.database == "" && slices.Contains(systemDatabases, strings.ToLower(db)) || s.isBookkeeping(db) {
 		return false
 	}
 	if s.databasePattern != nil && !s.databasePattern.MatchString(db) || s.databaseNames != nil && !s.databaseNames.MatchString(db) {
@@ -122,5 +129,5 @@ func (s *Selector) FoldCase() *Selector {
 		}
 		return regexp.MustCompile(foldCasePrefix + re.String())
 	}
-	return &Selector{s.include, s.exclude, fold(s.tablePattern), fold(s.databasePattern), fold(s.databaseNames), true}
+	return &Selector{s.include, s.exclude, fold(s.tablePattern), fold(s.databasePattern), fold(s.databaseNames), true, s.database}
 }

@@ -49,6 +49,8 @@ type Sink struct {
 	textColumns            []columnPattern
 	database, table, topic template
 	tables                 []tableRule
+	// foldsSchemas puts a PostgreSQL table's schema before its name, unless that is public.
+	foldsSchemas bool
 }
 
 // A SchemaSaveMode says what to do about a target table when a table is first taken in, never on resuming.
@@ -232,7 +234,7 @@ var targetOptionRows = []option{{
 }, {
 	key:     keyCustomSQL,
 	help:    "What `CUSTOM_PROCESSING` runs in the sink before a table is first written. Takes the placeholders of names.",
-	binding: withPlaceholders(parsed("SQL", parseCustomSQL, func(d *draft) *string { return &d.job.Sink.CustomSQL })),
+	binding: withPlaceholders(binding{takes: "SQL", apply: (*draft).setCustomSQL}),
 }, {
 	key: keySinkTables,
 	help: "Shapes the ClickHouse tables that the job creates: `[{table: shop.order*, order-by: [day, id], partition-by: toYYYYMM(day), " +

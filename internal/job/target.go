@@ -25,6 +25,11 @@ func (t template) fill(source change.TableName) string {
 	return strings.NewReplacer(databasePlaceholder, source.Database, tablePlaceholder, source.Table).Replace(string(t))
 }
 
+// withSchema keeps the tables of different schemas apart.
+func (t template) withSchema() template {
+	return template(strings.ReplaceAll(string(cmp.Or(t, tablePlaceholder)), tablePlaceholder, databasePlaceholder+"_"+tablePlaceholder))
+}
+
 func (t template) isFixed() bool { return !strings.Contains(string(t), "${") }
 
 // Target returns where a table lands, given its name after the transforms.
@@ -33,6 +38,9 @@ func (t template) isFixed() bool { return !strings.Contains(string(t), "${") }
 // For PostgreSQL, Database is the schema, and "" means the source database's name.
 func (s Sink) Target(source change.TableName) change.TableName {
 	target := change.TableName{Database: s.database.fill(source), Table: cmp.Or(s.table, tablePlaceholder).fill(source)}
+	if s.foldsSchemas && source.Database != defaultSchema {
+		target.Table = s.table.withSchema().fill(source)
+	}
 	if s.Endpoint.Scheme != schemePostgres && target.Database == s.Endpoint.Database {
 		target.Database = ""
 	}
@@ -56,13 +64,19 @@ func withPlaceholders(b binding) binding {
 }
 
 func named(target func(*draft) *template) binding {
-	return withPlaceholders(parsed("name", parseTemplate, target))
+	return withPlaceholders(binding{takes: "name", apply: func(d *draft, a tree.Argument) error {
+		return parsed("", d.parseTemplate, target).apply(d, a)
+	}})
 }
 
-func parseTemplate(text string) (template, error) {
-	// A MySQL table has no schema.
-	t := template(strings.NewReplacer("${schema_name}", "", "${schema_full_name}", databasePlaceholder,
-		"${table_full_name}", databasePlaceholder+"."+tablePlaceholder).Replace(text))
+// parseTemplate comes after source.url. A MySQL table has no schema, and a PostgreSQL table has that where the other has its database.
+func (d *draft) parseTemplate(text string) (template, error) {
+	database, schema, full := databasePlaceholder, "", databasePlaceholder
+	if d.readsPostgres() {
+		database, schema, full = d.source.url.Database, databasePlaceholder, d.source.url.Database+"."+databasePlaceholder
+	}
+	t := template(strings.NewReplacer(databasePlaceholder, database, "${schema_name}", schema, "${schema_full_name}", full,
+		"${table_full_name}", full+"."+tablePlaceholder).Replace(text))
 	if !template(t.fill(change.TableName{})).isFixed() {
 		return "", errors.New("a ${...} has no value; pass it with -i, or use ${database_name} or ${table_name}")
 	}
@@ -114,9 +128,11 @@ func (d *draft) resolveTarget() {
 		}
 		sink.database = cmp.Or(o.database, qualifier)
 		if sink.Endpoint.Database == "" && sink.database.isFixed() && !isChangelog(scheme) {
-			sink.Endpoint.Database = string(sink.database)
+			sink.Endpoint.Database = cmp.Or(string(sink.database), d.job.Source.Database())
 		}
 	}
+	// A name that the job spells out is taken as it is.
+	sink.foldsSchemas = d.readsPostgres() && scheme != schemePostgres && !isChangelog(scheme) && o.table == "" && o.query == nil && sink.database.isFixed()
 }
 
 func (d *draft) resolveSchema(qualifier template) {

@@ -107,12 +107,13 @@ func (d *draft) addTransform(kind transformKind, o *object) {
 			o.errs.Addf(entry.At, "table_path: write db.table, and give each table once")
 		}
 		paths = append(paths, path)
-		exact := change.Pattern{Text: path, Matches: func(name string) bool { return name == path }}
+		exact := change.Pattern{Text: path, Matches: d.orQualified(func(name string) bool { return name == path })}
 		own = append(own, read(entry, []change.Pattern{exact}, func(name change.TableName) bool { return exact.Matches(name.String()) }))
 	}
 	if len(own) == 0 || len(o.Fields) > 0 || kind.name == "RowKindExtractor" {
 		d.job.Transforms = append(d.job.Transforms, read(o, parts, func(name change.TableName) bool {
-			return (pattern == nil || pattern.MatchString(name.String())) && !slices.Contains(paths, name.String())
+			hasOwn := d.orQualified(func(name string) bool { return slices.Contains(paths, name) })
+			return (pattern == nil || d.orQualified(pattern.MatchString)(name.String())) && !hasOwn(name.String())
 		}))
 	}
 	d.job.Transforms = append(d.job.Transforms, own...)

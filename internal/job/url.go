@@ -83,7 +83,7 @@ func parseURL(e tree.Expansion, schemes []string) (parsedURL, error) {
 	hasSlashes := strings.HasPrefix(rest.Text, "//")
 	switch supported := slices.Contains(schemes, scheme); {
 	case isJDBC && (!supported || isClickHouse(scheme) || isChangelog(scheme) || scheme != schemeSQLite && !hasSlashes):
-		return parsedURL{}, errors.New("this JDBC URL is not supported; write jdbc:mysql://host, or for a sink also jdbc:postgresql://host/database or jdbc:sqlite:FILE")
+		return parsedURL{}, errors.New("this JDBC URL is not supported; write jdbc:mysql://host or jdbc:postgresql://host/database, or for a sink also jdbc:sqlite:FILE")
 	case supported && isPipe(scheme):
 		if strings.Trim(rest.Text, "/") != "" {
 			return parsedURL{}, fmt.Errorf("nothing may follow %s:; give a checkpoint file with --state", scheme)

@@ -38,7 +38,7 @@ func (p *Pipeline) Layouts() *transform.LayoutBuilder {
 	for name, key := range j.Source.Keys {
 		keys[p.Source.Canonical(name)] = key
 	}
-	return &transform.LayoutBuilder{Chain: p.Transforms, NarrowBooleans: j.Source.NarrowBooleans, LayoutRules: transform.LayoutRules{
+	return &transform.LayoutBuilder{Chain: p.Transforms, NarrowBooleans: j.Source.NarrowBooleans, NeedsBefores: p.Sink.NeedsBefores, LayoutRules: transform.LayoutRules{
 		Allows: j.Source.SchemaChanges.Allows, Fill: j.Source.SchemaChanges.Fill, AsText: j.Sink.AsText,
 		ColumnName: p.Sink.ColumnName, Defaults: p.Sink.Defaults, Comments: p.Sink.Comments,
 		DeclaredKey: func(table change.TableName) []string {

@@ -23,6 +23,7 @@ type Monitor struct {
 	heartbeat checkpoint.Heartbeat
 	tables    map[uint64]tableView
 	counts    Counts
+	slots     []change.Retention
 	// altering and wroteAt tell work that takes long from a job that is stuck.
 	altering bool
 	wroteAt  time.Time
@@ -66,7 +67,7 @@ func NewMonitor(job string, log *slog.Logger) *Monitor {
 func (m *Monitor) Status(maxLag time.Duration) Status {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s, problem := Status{Job: m.job, Phase: m.phase}, ""
+	s, problem := Status{Job: m.job, Phase: m.phase, Slots: m.slots}, ""
 	switch {
 	case m.phase == Starting:
 		problem = "the job is starting"
@@ -140,6 +141,13 @@ func (m *Monitor) SetAltering(altering bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.altering, m.wroteAt = altering, time.Now()
+}
+
+// ShowSlots takes what the source holds for the job.
+func (m *Monitor) ShowSlots(slots []change.Retention) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.slots = slots
 }
 
 // ShowTables takes in tables that have changed, or with all set replaces those that it had.

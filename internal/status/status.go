@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
+	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/checkpoint"
 )
 
@@ -41,6 +42,8 @@ type Status struct {
 	// CheckpointAgeSeconds is nil if there is no checkpoint.
 	CheckpointAgeSeconds *float64      `json:"checkpoint_age_seconds"`
 	Tables               []TableStatus `json:"tables"`
+	// Slots holds the job's replication slot, or those of its shards. Only PostgreSQL has them.
+	Slots []change.Retention `json:"slots,omitempty"`
 	// Shards is left out for a job that is one process.
 	Shards []ShardStatus `json:"shards,omitempty"`
 }

@@ -15,7 +15,7 @@ import (
 //go:embed java/Capture.java
 var captureSource []byte
 
-// Debezium is its MySQL connector, embedded in a program that writes each record as a line.
+// Debezium is its MySQL and PostgreSQL connectors, embedded in a program that writes each record as a line.
 type Debezium struct {
 	dir, classPath string
 }
@@ -46,12 +46,29 @@ func (d *Debezium) Command(name string, server *MySQL, database, file string, wh
 	}
 	base := filepath.Join(d.dir, name)
 	settings := map[string]string{
-		"name": name, "topic.prefix": name, "connector.class": "io.debezium.connector.mysql.MySqlConnector",
-		"offset.storage.file.filename": base + ".offsets", "offset.flush.interval.ms": "500",
+		"connector.class":         "io.debezium.connector.mysql.MySqlConnector",
 		"schema.history.internal": "io.debezium.storage.file.history.FileSchemaHistory", "schema.history.internal.file.filename": base + ".history",
 		"database.hostname": host, "database.port": port, "database.user": "root", "database.connectionTimeZone": "UTC",
 		"database.server.id": fmt.Sprint(1000 + crc32.ChecksumIEEE([]byte(name))%1e9), "database.include.list": database,
 	}
+	return d.command(name, file, wholeRecords, settings, properties)
+}
+
+// PostgresCommand is Command for that source. The name is also the slot's.
+func (d *Debezium) PostgresCommand(name string, server *Postgres, database, file string, wholeRecords bool, properties map[string]string) (*exec.Cmd, error) {
+	host, port, err := net.SplitHostPort(server.Addr)
+	if err != nil {
+		return nil, err
+	}
+	return d.command(name, file, wholeRecords, map[string]string{
+		"connector.class": "io.debezium.connector.postgresql.PostgresConnector", "plugin.name": "pgoutput", "slot.name": name, "publication.name": name,
+		"database.hostname": host, "database.port": port, "database.user": "postgres", "database.dbname": database,
+	}, properties)
+}
+
+func (d *Debezium) command(name, file string, wholeRecords bool, settings, properties map[string]string) (*exec.Cmd, error) {
+	base := filepath.Join(d.dir, name)
+	maps.Copy(settings, map[string]string{"name": name, "topic.prefix": name, "offset.storage.file.filename": base + ".offsets", "offset.flush.interval.ms": "500"})
 	maps.Copy(settings, properties)
 	mode := map[bool]string{true: "records", false: "values"}[wholeRecords]
 	return exec.Command("java", "-XX:+UseParallelGC", "-Duser.timezone=UTC", "-cp", d.classPath, "Capture", base+".properties", file, mode),

@@ -13,6 +13,8 @@ type LayoutBuilder struct {
 	Chain       Chain
 	// NarrowBooleans makes TINYINT(1) and BIT(1) booleans.
 	NarrowBooleans bool
+	// NeedsBefores is the sink's change.Capabilities.NeedsBefores.
+	NeedsBefores bool
 }
 
 // Fit is LayoutRules.Fit. Under other transforms than before, the layout starts afresh.
@@ -127,11 +129,20 @@ func (d *LayoutBuilder) finish(plan *Plan, layout, before *change.Layout) error 
 		if old := before.Field(f.ID); old != nil {
 			f.Boolean = old.Boolean && old.Type.Equal(&f.Type)
 		} else {
-			f.Boolean = d.NarrowBooleans && (f.Type.Boolean || f.Type.Kind == change.Bit && f.Type.Size == 1)
+			f.Boolean = (d.NarrowBooleans || f.Type.Native != "") && (f.Type.Boolean || f.Type.Kind == change.Bit && f.Type.Size == 1)
 		}
 		if layout.InKey(f.ID) && (f.Role == change.Metadata || f.Role == change.Repeated) {
 			return fmt.Errorf("its declared key includes %s, which is no column of the source; correct the key", f.Name)
 		}
 	}
-	return nil
+	switch {
+	case plan.AppendOnly:
+		return plan.source.NeedsBefore("an audit trail")
+	case plan.Filters():
+		return plan.source.NeedsBefore("a WHERE")
+	case d.NeedsBefores:
+		return plan.source.NeedsBefore("this sink.format")
+	default:
+		return plan.source.CheckKey(layout)
+	}
 }

@@ -69,7 +69,7 @@ func (d *draft) add(c *change.Column) *change.Field {
 	d.LastFieldID++
 	f := change.Field{ID: d.LastFieldID, Name: d.rules.fieldName(c.Name), Type: c.Type, Nullable: c.Nullable, Role: c.Role, ColumnID: c.ID}
 	if d.rules.wantsText(d.table, c) {
-		f.Type, f.AsText = textType, change.TextByOption
+		f.Type, f.AsText = textFor(&c.Type), change.TextByOption
 	}
 	d.rules.annotate(&f, c)
 	d.Fields, d.named[f.ID] = append(d.Fields, f), true
@@ -85,7 +85,7 @@ func (d *draft) initialize(f *change.Field, c *change.Column, initial change.Lit
 		}
 	}
 	if !known {
-		d.recopy = "existing rows got values in the new column " + c.Name + " that the binlog doesn't show"
+		d.recopy = "existing rows got values in the new column " + c.Name + " that the log doesn't show"
 		return
 	}
 	f.Initial = &initial
@@ -99,12 +99,14 @@ func (d *draft) refit(f *change.Field, c *change.Column) {
 	}
 	if d.rules.Allows(change.ModifyColumn) {
 		f.Type, f.Nullable = c.Type, c.Nullable
+	} else if c.Type.IsVerbatim() && f.Type.Native == c.Type.Native { // which is no change of the source's
+		f.Type = c.Type
 	}
 	switch {
 	case f.AsText == change.TextForKey && c.Type.Width() > 0:
 		f.Type = textType
 	case d.rules.wantsText(d.table, c):
-		f.Type, f.AsText = textType, change.TextByOption
+		f.Type, f.AsText = textFor(&c.Type), change.TextByOption
 	case f.AsText != "":
 		f.Type, f.AsText = c.Type, ""
 	}

@@ -68,6 +68,8 @@ var metadata = map[string]metadatum{
 	"BinlogFile":      {kind: text(255), stamp: ofLog(func(v *change.Vector, s *rowContext) { appendString(v, s.origin.Segment) })},
 	"BinlogPos":       {kind: long, stamp: ofLog(func(v *change.Vector, s *rowContext) { v.AppendUint(s.origin.Offset) })},
 	"BinlogRow":       {kind: change.Type{Kind: change.Int, Size: 4}, stamp: ofLog(func(v *change.Vector, s *rowContext) { v.AppendUint(s.row) })},
+	"Lsn":             {kind: long, stamp: ofLog(func(v *change.Vector, s *rowContext) { v.AppendUint(s.origin.Offset) })},
+	"TxId":            {kind: long, stamp: ofLog(func(v *change.Vector, s *rowContext) { v.AppendParsed(&long, []byte(s.origin.Transaction)) })},
 	"Gtid": {kind: text(128), stamp: ofLog(func(v *change.Vector, s *rowContext) {
 		if s.origin.Transaction == "" {
 			v.AppendNull()

@@ -32,6 +32,14 @@ type LayoutRules struct {
 // textType holds the text of any fixed-width value.
 var textType = change.Type{Kind: change.Text, Size: 80, Charset: "utf8mb4", Collation: "utf8mb4_bin", CharBytes: 4}
 
+// textFor returns the type that holds the text of any value of another.
+func textFor(t *change.Type) change.Type {
+	if t.Width() == 0 {
+		return change.LongText
+	}
+	return textType
+}
+
 // Fit returns the layout for a new copy of a table. Where the table has had a
 // layout before, what the filter forbids stays as it was there.
 func (s *LayoutRules) Fit(table change.TableName, schema *change.Schema, previous *change.Layout) (*change.Layout, error) {
@@ -135,13 +143,18 @@ func (s *LayoutRules) differingColumn(schema *change.Schema, layout *change.Layo
 		case f == nil && s.Allows(change.AddColumn):
 			return c.Name
 		case f == nil || !s.Allows(change.ChangeColumn): // a CHANGE may redefine a column too
-		case !change.SameColumnName(f.Name, c.Name) && !change.SameColumnName(f.Name, s.fieldName(c.Name)):
+		case !change.SameColumnName(f.Name, c.Name) && !change.SameColumnName(f.Name, s.fieldName(c.Name)) && !hasNamesake(schema, &c):
 			return c.Name
 		case s.Allows(change.ModifyColumn) && f.AsText == "" && (!f.Type.Equal(&c.Type) || c.Nullable && !f.Nullable && !layout.InKey(f.ID)):
 			return c.Name
 		}
 	}
 	return ""
+}
+
+// hasNamesake reports whether only case tells a column from another, so that one of their fields has made way.
+func hasNamesake(schema *change.Schema, c *change.Column) bool {
+	return slices.ContainsFunc(schema.Columns, func(other change.Column) bool { return other.ID != c.ID && change.SameColumnName(other.Name, c.Name) })
 }
 
 func (s *LayoutRules) fieldName(column string) string {
@@ -165,7 +178,7 @@ func (s *LayoutRules) annotate(f *change.Field, c *change.Column) {
 }
 
 func (s *LayoutRules) wantsText(table change.TableName, c *change.Column) bool {
-	return c.Type.Width() > 0 && s.AsText(table, c.Name)
+	return (c.Type.Width() > 0 || c.Type.Native != "" && c.Type.IsText()) && s.AsText(table, c.Name)
 }
 
 // chooseKey sets the key: the declared one, else the table's own.

@@ -159,7 +159,7 @@ func (v *verifier) verify(name change.TableName) (*Table, error) {
 func (v *verifier) checkColumns(t *catalog.Table) error {
 	today, err := v.Source.Tables.Describe(v.ctx, t.Name)
 	if err == nil && !slices.EqualFunc(today.Columns, t.Schema.Columns, func(a, b change.Column) bool {
-		return a.Name == b.Name && a.Type.Kind == b.Type.Kind
+		return a.Name == b.Name && a.Type.Native == b.Type.Native && (a.Type.Kind == b.Type.Kind || b.Type.IsVerbatim())
 	}) {
 		return errors.New("its columns at the source are not those that the job knows; let the job catch up, or run tailrace resync for it")
 	}

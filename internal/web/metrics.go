@@ -30,6 +30,8 @@ var (
 	pendingRepairs = newMetric("table_pending_repairs", "Values of parents whose cascades have yet to reach a table's copy.", "table")
 	copiedRows     = newMetric("backfill_copied_rows", "Rows copied so far by a backfill under way.", "table")
 	estimatedRows  = newMetric("backfill_estimated_rows", "The source's estimate of the rows for a backfill under way.", "table")
+	slotHeld       = newMetric("slot_held_bytes", "WAL that the source keeps for the job's replication slot.", "slot")
+	slotSafe       = newMetric("slot_safe_bytes", "WAL that the source may yet write before it gives the slot up. Absent without a limit.", "slot")
 	adjusted       = newMetric("adjusted_values_total", "Values that were changed to fit. A sink's go by the copy's names.", "table", "column")
 )
 
@@ -101,6 +103,11 @@ func (s scrape) addJob(status status.Status) {
 	s.add(healthy, oneIf(status.Healthy))
 	for _, p := range phases {
 		s.add(phase, oneIf(p == status.Phase), string(p))
+	}
+	for _, slot := range status.Slots {
+		if s.add(slotHeld, float64(slot.HeldBytes), slot.Slot); slot.SafeBytes != nil {
+			s.add(slotSafe, float64(*slot.SafeBytes), slot.Slot)
+		}
 	}
 	if status.LagSeconds != nil {
 		s.add(lag, *status.LagSeconds)

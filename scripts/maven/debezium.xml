@@ -15,6 +15,11 @@
       <artifactId>debezium-connector-mysql</artifactId>
       <version>3.7.1.Final</version>
     </dependency>
+        <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-connector-postgres</artifactId>
+      <version>3.7.1.Final</version>
+    </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-simple</artifactId>

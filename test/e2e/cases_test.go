@@ -76,7 +76,12 @@ func loadScenario(t *testing.T, name string) scenario {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, parts, hasBefore := strings.Cut(string(text), "-- == before\n")
+	return parseScenario(t, name, string(text))
+}
+
+func parseScenario(t *testing.T, name, text string) scenario {
+	t.Helper()
+	_, parts, hasBefore := strings.Cut(text, "-- == before\n")
 	before, during, hasDuring := strings.Cut(parts, "-- == during\n")
 	if !hasBefore || !hasDuring {
 		t.Fatalf("case %s needs the lines %q and %q, in that order", name, "-- == before", "-- == during")
@@ -134,7 +139,7 @@ func (s scenario) runKilled(f fleet) {
 	// The first kill is certain to fall between a change to the sink and the
 	// checkpoint that covers it. The later ones fall if enough work is left.
 	first, later := "rows-written", []string{"checkpoint-committed:2"}
-	if strings.HasPrefix(s.name, "ddl-") {
+	if strings.HasPrefix(s.name, "ddl-") || s.name == "partitions-changing" {
 		first, later = "step-applied", []string{"rows-written", "intent-recorded", "step-applied:2"}
 	}
 

@@ -10,8 +10,8 @@ import (
 
 // Messages that tests wait for.
 const (
-	// Following is logged once the job streams.
-	Following = "following the binlog"
+	// Following is logged, with the log's name, once the job streams.
+	Following = "following the "
 	// Standby is logged by a process that waits for another.
 	Standby = "another process runs this job; waiting as its standby"
 	// TableCopying is logged, with table and reason, at each admission that reads the source.
@@ -30,7 +30,7 @@ type Record map[string]string
 func (j *Job) Logged(message string, attributes ...string) []Record {
 	var records []Record
 	for line := range strings.Lines(j.Stderr()) {
-		if record := parseRecord(line); record["msg"] == message && record.has(attributes) {
+		if record := parseRecord(line); (record["msg"] == message || message == Following && strings.HasPrefix(record["msg"], message)) && record.has(attributes) {
 			records = append(records, record)
 		}
 	}

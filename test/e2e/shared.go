@@ -19,10 +19,13 @@ import (
 var (
 	sourceWithGTIDs    = sharedSource(testenv.MySQLOptions{GTID: true})
 	sourceWithoutGTIDs = sharedSource(testenv.MySQLOptions{})
-	sinkMySQL          = sharedMySQL(testenv.MySQLOptions{Args: []string{"--skip-log-bin"}})
-	sinkClickHouse     = sharedServer(testenv.LaunchClickHouse)
-	sinkPostgres       = sharedServer(testenv.LaunchPostgres)
-	sinkKafka          = sharedServer(func() (*testenv.Kafka, error) {
+	sourcePostgres     = sharedServer(func() (*testenv.Postgres, error) {
+		return testenv.LaunchPostgresWith(testenv.PostgresOptions{Version: os.Getenv("TAILRACE_POSTGRES"), Logical: true})
+	})
+	sinkMySQL      = sharedMySQL(testenv.MySQLOptions{Args: []string{"--skip-log-bin"}})
+	sinkClickHouse = sharedServer(testenv.LaunchClickHouse)
+	sinkPostgres   = sharedServer(testenv.LaunchPostgres)
+	sinkKafka      = sharedServer(func() (*testenv.Kafka, error) {
 		return testenv.LaunchKafka(testenv.KafkaOptions{Settings: map[string]string{"message.max.bytes": "64000000"}})
 	})
 	crashpointsBinary = sharedBinary("crashpoints")

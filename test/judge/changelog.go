@@ -35,9 +35,10 @@ type Row map[string]json.RawMessage
 type Event struct {
 	Before, After Row
 	Op            string
-	Source        struct{ DB, Table string }
-	DDL           string
-	TableChanges  []struct {
+	// Source has a Schema if it is PostgreSQL, which may log only the key of a row as it was.
+	Source       struct{ DB, Schema, Table string }
+	DDL          string
+	TableChanges []struct {
 		Type  string
 		Table struct {
 			PrimaryKeyColumnNames []string
@@ -83,6 +84,17 @@ func (t *replayed) identity(row Row) string {
 	return id.String()
 }
 
+// isOnlyKey reports whether all of a row's other values are blank.
+func (t *replayed) isOnlyKey(row Row) bool {
+	blanks := []string{"null", "0", "0.0", "false", `""`, `"null"`, `"AA=="`, "[]", `"1970-01-01T00:00:00.000000Z"`, `{"scale":0,"value":"AA=="}`}
+	for name, spelt := range row {
+		if !slices.Contains(t.key, name) && !slices.Contains(blanks, string(spelt)) {
+			return false
+		}
+	}
+	return len(t.key) > 0
+}
+
 // A replay is the tables after some events, by name.
 type replay map[string]*replayed
 
@@ -121,6 +133,11 @@ func (r replay) apply(e *Event, strict bool) error {
 	case e.Op == "t":
 		clear(t.rows)
 		return nil
+	case e.Op == "u" && e.Before == nil && e.Source.Schema != "" && len(t.key) > 0:
+		if strict && t.rows[t.identity(e.After)] == nil {
+			return errors.New("the row was never introduced")
+		}
+		delete(t.rows, t.identity(e.After))
 	case !strings.Contains("r c u d", e.Op) || (e.Before != nil) != (e.Op == "u" || e.Op == "d") || (e.After != nil) != (e.Op != "d"):
 		return errors.New("its images don't suit its operation")
 	}
@@ -130,7 +147,7 @@ func (r replay) apply(e *Event, strict bool) error {
 		switch {
 		case strict && len(rows) == 0:
 			return errors.New("the row was never introduced")
-		case strict && !maps.EqualFunc(rows[0], e.Before, func(a, b json.RawMessage) bool { return bytes.Equal(a, b) }):
+		case strict && (e.Op != "d" || e.Source.Schema == "" || !t.isOnlyKey(e.Before)) && !maps.EqualFunc(rows[0], e.Before, func(a, b json.RawMessage) bool { return bytes.Equal(a, b) }):
 			return fmt.Errorf("the row was last %.300s", rows[0])
 		case len(rows) <= 1:
 			delete(t.rows, id)

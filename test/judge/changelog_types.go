@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/big"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -66,6 +67,23 @@ func decoded[T any](spelt json.RawMessage, toCell func(T) cell) (cell, error) {
 // decodeDebezium reverses Debezium's default type map.
 func decodeDebezium(p pair, spelt json.RawMessage) (cell, error) {
 	switch isDate := p.kind == kindDate || p.kind == kindDatetime; {
+	case p.dataType == "numeric" && spelt[0] == '{':
+		return decoded(spelt, func(n struct {
+			Scale int
+			Value []byte
+		}) cell {
+			return value(printUnscaled(n.Value, n.Scale))
+		})
+	case p.dataType == "boolean":
+		return decoded(spelt, func(b bool) cell { return value(map[bool]string{false: "0", true: "1"}[b]) })
+	case p.kind == kindDatetime && strings.HasSuffix(p.native, "with time zone"):
+		return decoded(spelt, func(moment time.Time) cell { return value(printMoment(p, moment)) })
+	case p.native != "" && spelt[0] == '"' && (p.kind == kindFloat || p.kind == kindDouble):
+		return decoded(spelt, func(word string) cell {
+			return value(map[string]string{"NaN": "NaN", "Infinity": "+Inf", "-Infinity": "-Inf"}[word])
+		})
+	case p.native != "" && p.kind == kindTime && p.scale >= 1 && p.scale <= 3:
+		return decoded(spelt, func(millis int64) cell { return value(timeText(1000*millis, p.scale)) })
 	case p.kind == kindText || isDate && p.stored == spelledAsText:
 		return decoded(spelt, value)
 	case p.columnType == "bit(1)":

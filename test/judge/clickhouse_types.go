@@ -10,7 +10,7 @@ import (
 
 var clickhouseIntegers = map[string]string{
 	"tinyint": "Int8", "smallint": "Int16", "mediumint": "Int32", "int": "Int32", "bigint": "Int64",
-	"year": "UInt16", "bit": "UInt64",
+	"boolean": "Bool", "year": "UInt16", "bit": "UInt64",
 }
 
 func (r clickhouseReader) types(c column) []string {
@@ -94,6 +94,8 @@ func clickhouseAccess(name, declared string) (expression string, parse func(stri
 		return "reinterpretAsInt64(" + name + ")", fromInteger(func(ticks int64) cell { return value(datetimeText(ticks, scale)) })
 	}
 	switch base {
+	case "Bool":
+		return "toUInt8(" + name + ")", nil
 	case "Date32":
 		return "toInt32(" + name + ")", fromInteger(func(days int64) cell {
 			return value(time.Unix(days*24*60*60, 0).UTC().Format(time.DateOnly))

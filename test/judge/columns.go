@@ -52,7 +52,7 @@ func kindOf(dataType string) (kind, error) {
 	return 0, fmt.Errorf("the judge doesn't know the type %s", dataType)
 }
 
-// A column is a MySQL column as information_schema shows it.
+// A column is a MySQL column as information_schema shows it, or the one that stands for a PostgreSQL column.
 type column struct {
 	name       string
 	kind       kind
@@ -60,6 +60,7 @@ type column struct {
 	columnType string // "int(6) unsigned zerofill"
 	precision  int    // of a decimal
 	scale      int    // digits after the point, of a decimal or a time
+	native     string // in PostgreSQL
 	nullable   bool
 	inKey      bool
 	plain      bool // neither generated nor invisible

@@ -71,6 +71,18 @@ type Copy interface {
 	open(ctx context.Context) (reader, error)
 }
 
+// A Source says where the tables are that were copied. It is a MySQL or a PostgresSource.
+type Source interface {
+	openSource(copied reader) (sourceReader, error)
+}
+
+type sourceReader interface {
+	tables(ctx context.Context) ([]string, error)
+	describe(ctx context.Context, name string) (table, error)
+	scan(ctx context.Context, table string, pairs []pair, emit func([]cell)) error
+	close()
+}
+
 // A reader reads one kind of copy and knows that kind's type map.
 type reader interface {
 	tables(ctx context.Context) ([]string, error)
@@ -98,23 +110,23 @@ type pair struct {
 
 // Compare compares the base tables of source with their copies: the set of
 // tables, each one's columns, and its rows. An error means that it could not look.
-func Compare(ctx context.Context, source MySQL, target Copy, options Options) (Differences, error) {
-	origin, err := source.connect()
-	if err != nil {
-		return nil, fmt.Errorf("open the source: %w", err)
-	}
-	defer origin.close()
+func Compare(ctx context.Context, source Source, target Copy, options Options) (Differences, error) {
 	copied, err := target.open(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("open the copy: %w", err)
 	}
 	defer copied.close()
+	origin, err := source.openSource(copied)
+	if err != nil {
+		return nil, fmt.Errorf("open the source: %w", err)
+	}
+	defer origin.close()
 	c := comparison{source: origin, copy: copied, options: options}
 	return c.database(ctx)
 }
 
 type comparison struct {
-	source  *mysqlReader
+	source  sourceReader
 	copy    reader
 	options Options
 }

@@ -119,7 +119,7 @@ func (k Kafka) Lanes(ctx context.Context) (lanes [][]Event, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		topic := k.Prefix + "." + notInTopic.ReplaceAllStringFunc(e.Source.DB+"."+e.Source.Table, func(c string) string {
+		topic := k.Prefix + "." + notInTopic.ReplaceAllStringFunc(cmp.Or(e.Source.Schema, e.Source.DB)+"."+e.Source.Table, func(c string) string {
 			return strings.Repeat("_", len(utf16.Encode([]rune(c))))
 		})
 		announced[topic] = append(announced[topic], announcement{e, schemaOf(r)})

@@ -22,6 +22,8 @@ type MySQL struct {
 
 func (m MySQL) open(context.Context) (reader, error) { return m.connect() }
 
+func (m MySQL) openSource(reader) (sourceReader, error) { return m.connect() }
+
 func (m MySQL) connect() (*mysqlReader, error) {
 	config := mysql.NewConfig()
 	config.Net, config.Addr, config.User, config.Passwd = "tcp", m.Addr, m.User, m.Password
@@ -121,7 +123,7 @@ func (r *mysqlReader) types(c column) []string {
 func plainType(c column) string {
 	hasWidth := c.dataType == "year" || c.kind == kindFloat || c.kind == kindDouble || strings.HasSuffix(c.dataType, "int")
 	switch {
-	case !hasWidth:
+	case !hasWidth || c.dataType == "boolean":
 		return strings.TrimSuffix(c.columnType, " zerofill")
 	case c.unsigned():
 		return c.dataType + " unsigned"

@@ -57,6 +57,8 @@ var postgresIntegers = map[string][2]string{
 
 func (r postgresReader) types(c column) []string {
 	switch {
+	case c.native != "":
+		return []string{c.native}
 	case c.columnType == "bit(64)":
 		return []string{"numeric(20,0)"}
 	case c.kind == kindInteger && c.unsigned():
@@ -108,6 +110,9 @@ func (r postgresReader) scan(ctx context.Context, table string, pairs []pair, em
 	expressions := make([]string, len(pairs))
 	for i, p := range pairs {
 		expressions[i] = postgresExpression(quotePostgres(p.name), p.stored)
+		if p.native != "" {
+			expressions[i] = printedByPostgres(p.name)
+		}
 	}
 	row := make([]cell, len(pairs))
 	return eachRow(ctx, r.db, "SELECT "+strings.Join(expressions, ", ")+" FROM "+r.quote(table), nil, func(values []any) error {

@@ -75,6 +75,8 @@ func (s *source) Fence(ctx context.Context, low change.Position) error {
 
 var errPurged = &change.GapError{Cause: "the log is purged"}
 
+func (s *source) Probe(context.Context, string, change.Bookmark) error { return errors.ErrUnsupported }
+
 func (s *source) Follow(ctx context.Context, _ string, from change.Bookmark) (_ change.Stream, continuity change.Continuity, err error) {
 	st := &stream{source: s, ready: sched.NewSignal()}
 	err = s.call(ctx, func() error {

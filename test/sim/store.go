@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -108,6 +109,8 @@ func (s *session) Requests(ctx context.Context) (requests []change.Request, err 
 	})
 	return requests, err
 }
+
+func (s *session) Erase(context.Context) error { return errors.ErrUnsupported }
 
 func (s *session) Dismiss(ctx context.Context, served []change.Request) error {
 	return s.link.change(ctx, func() error {

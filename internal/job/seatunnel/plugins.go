@@ -10,8 +10,18 @@ import (
 )
 
 func (t *Translator) translateSource(b *block) error {
-	if !strings.EqualFold(b.name, "MySQL-CDC") {
-		return tree.ProblemAt(b.At, "the source %s is not supported; use MySQL-CDC", tree.Shown(b.name))
+	tuning := ""
+	switch strings.ToLower(b.name) {
+	case "mysql-cdc":
+	case "postgres-cdc":
+		b.move("source.publication.name", "publication.name", "debezium.publication.name")
+		b.move("source.slot.name", "slot.name", "debezium.slot.name")
+		b.only("debezium.slot.drop.on.stop", "run tailrace remove when you give the job up", "false")
+		tuning = " decoding.plugin.name require-replica-identity-full"
+	case "opengauss-cdc":
+		return tree.ProblemAt(b.At, "the source Opengauss-CDC is not supported, as tailrace has never been tested against openGauss; for PostgreSQL use Postgres-CDC")
+	default:
+		return tree.ProblemAt(b.At, "the source %s is not supported; use MySQL-CDC or Postgres-CDC", tree.Shown(b.name))
 	}
 	b.move("source.url", "url", "base-url")
 	b.move("source.username", "username", "user")
@@ -24,7 +34,7 @@ func (t *Translator) translateSource(b *block) error {
 	}
 	debezium := b.takeGroup("debezium")
 	b.finish(`hostname port snapshot.fetch.size incremental.parallelism connect.max-retries connection.pool.size chunk-key.*
-		sample-sharding.threshold inverse-sampling.rate split.allow-sampling enable_concurrent_read catalog.*`)
+		sample-sharding.threshold inverse-sampling.rate split.allow-sampling enable_concurrent_read catalog.*` + tuning)
 	t.translateDebezium(debezium)
 	return nil
 }
@@ -32,7 +42,8 @@ func (t *Translator) translateSource(b *block) error {
 // debeziumDataKeys start the names of Debezium's settings that select or alter data, or secure the connection.
 var debeziumDataKeys = strings.Fields(`column. table.include table.exclude table.whitelist table.blacklist database.include
 	database.exclude database.whitelist database.blacklist database.ssl database.initial.statements snapshot.select snapshot.include
-	converters transforms message.key.columns gtid.source.`)
+	converters transforms message.key.columns gtid.source. schema.include schema.exclude schema.whitelist schema.blacklist
+	hstore.handling interval.handling`)
 
 func (t *Translator) translateDebezium(b *block) {
 	if t.Given["source.schema-changes.enabled"] == nil {
@@ -79,7 +90,10 @@ func (t *Translator) translateColumnList(f tree.Field, filterKey string) {
 		}
 		columns[m[1]] = append(columns[m[1]], m[2])
 	}
-	unlisted := func(table string) bool { return columns[table] == nil }
+	unlisted := func(table string) bool {
+		_, withoutDatabase, _ := strings.Cut(table, ".") // Debezium names a PostgreSQL table by its schema alone
+		return columns[table] == nil && columns[withoutDatabase] == nil
+	}
 	if named := t.Given["source.tables"]; filterKey == "include_fields" &&
 		(named == nil || slices.ContainsFunc(t.strings(tree.Field{Key: "source.tables", At: named.At, Value: named}), unlisted)) {
 		t.Problems.Addf(f.At, "debezium.%s must list columns of every table in table-names; add them, or use the Filter transform", f.Key)

@@ -61,7 +61,7 @@ func New(transport Transport, config Config) *change.Sink {
 	s := &Sink{Transport: transport, config: config, format: config.Format, unsaved: map[string]bool{}, encoders: map[string]*encoder{}}
 	s.life, s.cancel = context.WithCancel(context.Background())
 	return &change.Sink{Identity: s.Identity(), RowWriter: s, SinkTables: s, StateStore: s, Rules: s, Close: s.Close,
-		Capabilities: change.Capabilities{Changelog: true, Atomic: s.Guarantees().Atomic}}
+		Capabilities: change.Capabilities{Changelog: true, Atomic: s.Guarantees().Atomic, NeedsBefores: config.Events.NeedsBefores()}}
 }
 
 func (s *Sink) topicOf(name change.TableName) string {
@@ -133,6 +133,25 @@ func (s *Sink) Load(ctx context.Context) (change.Entries, error) {
 // Claim implements change.StateStore.
 func (s *Sink) Claim(ctx context.Context) (change.Entries, error) {
 	return s.takeStreams(s.Transport.Claim(ctx))
+}
+
+// Erase implements change.StateStore.
+func (s *Sink) Erase(ctx context.Context) error {
+	entries, err := s.Transport.Load(ctx)
+	if err != nil {
+		return err
+	}
+	requests, err := s.Requests(ctx)
+	if err == nil && len(requests) > 0 {
+		err = s.Dismiss(ctx, requests)
+	}
+	if err != nil {
+		return err
+	}
+	for name := range entries {
+		entries[name] = nil
+	}
+	return s.Commit(ctx, entries)
 }
 
 func (s *Sink) takeStreams(entries change.Entries, err error) (change.Entries, error) {

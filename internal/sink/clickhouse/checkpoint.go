@@ -162,6 +162,26 @@ func (s *Sink) Dismiss(ctx context.Context, requests []change.Request) error {
 	return s.writeRequests(ctx, requests, 1)
 }
 
+// Erase implements change.StateStore. It writes what any job may: an empty checkpoint, which outranks the last one.
+func (s *Sink) Erase(ctx context.Context) error {
+	entries, err := s.Load(ctx)
+	if err != nil {
+		return err
+	}
+	requests, err := s.Requests(ctx)
+	if err == nil && len(requests) > 0 {
+		err = s.Dismiss(ctx, requests)
+	}
+	if err != nil {
+		return err
+	}
+	for name := range entries {
+		entries[name] = nil
+	}
+	entries[writerEntry] = nil
+	return s.Commit(ctx, entries)
+}
+
 func (s *Sink) writeRequests(ctx context.Context, requests []change.Request, dismissed uint8) error {
 	var jobs, ids, bodies proto.ColStr
 	var marks proto.ColUInt8

@@ -75,15 +75,23 @@ func plainFields(fields ...string) string {
 	return strings.Join(spelt, ",")
 }
 
-var (
-	sourceField = structure("io.debezium.connector.mysql.Source", 1,
+// The connectors of Debezium's whose events can be spelt.
+const mysqlConnector, postgresConnector = "mysql", "postgresql"
+
+func sourceField(connector string) string {
+	own := plainFields("string? table", "int64 server_id", "string? gtid", "string file", "int64 pos", "int32 row", "int64? thread", "string? query")
+	if connector == postgresConnector {
+		own = plainFields("string schema", "string table", "int64? txId", "int64? lsn", "int64? xmin", "string? origin", "int64? origin_lsn")
+	}
+	return structure("io.debezium.connector."+connector+".Source", 1,
 		plainFields("string version", "string connector", "string name", "int64 ts_ms"),
 		logical("string", "io.debezium.data.Enum", "allowed", "true,first,first_in_data_collection,last_in_data_collection,last,false,incremental").
 			with("default", "false").field("snapshot", true),
-		plainFields("string db", "string? sequence", "int64? ts_us", "int64? ts_ns", "string? table", "int64 server_id", "string? gtid",
-			"string file", "int64 pos", "int32 row", "int64? thread", "string? query"),
+		plainFields("string db", "string? sequence", "int64? ts_us", "int64? ts_ns"), own,
 	).field("source", false)
+}
 
+var (
 	transactionField = structure("event.block", 1, plainFields("string id", "int64 total_order", "int64 data_collection_order")).field("transaction", true)
 
 	texts        = array(connect{kind: "string"})
@@ -94,9 +102,15 @@ var (
 		texts.field("enumValues", true))
 	tableSchema = structure("io.debezium.connector.schema.Table", 1, plainFields("string? defaultCharsetName"),
 		texts.field("primaryKeyColumnNames", true), array(columnSchema).field("columns", false), plainFields("string? comment"))
-	schemaChangeValue = structure("io.debezium.connector.mysql.SchemaChangeValue", 1, sourceField,
+)
+
+func schemaChangeValue(connector string) connect {
+	return structure("io.debezium.connector."+connector+".SchemaChangeValue", 1, sourceField(connector),
 		plainFields("int64 ts_ms", "string? databaseName", "string? schemaName", "string? ddl"),
 		array(structure("io.debezium.connector.schema.Change", 1, plainFields("string type", "string id"), tableSchema.field("table", true))).
 			field("tableChanges", false))
-	schemaChangeKey = structure("io.debezium.connector.mysql.SchemaChangeKey", 1, plainFields("string databaseName"))
-)
+}
+
+func schemaChangeKey(connector string) connect {
+	return structure("io.debezium.connector."+connector+".SchemaChangeKey", 1, plainFields("string databaseName"))
+}

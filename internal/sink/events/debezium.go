@@ -2,13 +2,14 @@ package events
 
 import (
 	"bytes"
+	"cmp"
 	"strconv"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-// debezium is the format of Debezium's MySQL connector, through Kafka Connect's JSON converter.
+// debezium is the format of Debezium's MySQL and PostgreSQL connectors, through Kafka Connect's JSON converter.
 type debezium struct {
 	Options
 	spelling
@@ -31,9 +32,9 @@ func (d *debezium) Table(c *change.Copy) (Encoder, error) { return d.envelope(c)
 
 func (d *debezium) envelope(c *change.Copy) *envelope {
 	name := d.StreamName(c.Name)
-	e := &envelope{object: d.wholeRow(c), source: newSource(d.Server, c.Name)}
+	e := &envelope{object: d.wholeRow(c), source: d.newSource(c.Name)}
 	row := e.schema(name + ".Value")
-	e.valueOpen, e.valueClose = structure(name+".Envelope", 2, row.field("before", true), row.field("after", true), sourceField, transactionField,
+	e.valueOpen, e.valueClose = structure(name+".Envelope", 2, row.field("before", true), row.field("after", true), sourceField(d.connector()), transactionField,
 		plainFields("string op", "int64? ts_ms", "int64? ts_us", "int64? ts_ns")).wrapper(d.ValueSchemas)
 	if d.Keyed && !c.Layout.Keyless() {
 		e.key, e.tombstones = d.object(c, c.Layout.KeyPositions()), d.Tombstones
@@ -99,33 +100,75 @@ func (e *envelope) appendRest(dst []byte, origin change.PackedOrigin, op byte) [
 
 // A source spells the member of that name. All but the row's number is kept from one row of an event to the next.
 type source struct {
-	server, database, table string
-	event                   []byte
-	beforeRow, afterRow     []byte
+	connector string
+	// These are quoted.
+	server, database, schema, table string
+	event                           []byte
+	beforeRow, afterRow             []byte
 	// handled closes an envelope, with the time at which the event was encoded.
 	handled []byte
 }
 
-func newSource(server string, name change.TableName) source {
-	return source{server: quote(server), database: quote(name.Database), table: quote(name.Table)}
+func (o Options) connector() string {
+	if o.Database != "" {
+		return postgresConnector
+	}
+	return mysqlConnector
+}
+
+func (o Options) newSource(name change.TableName) source {
+	return source{connector: o.connector(), server: quote(o.Server), database: quote(cmp.Or(o.Database, name.Database)), schema: quote(name.Database), table: quote(name.Table)}
 }
 
 func (s *source) append(dst []byte, origin change.PackedOrigin, snapshot bool) []byte {
 	if !bytes.Equal(s.event, origin.Event()) {
 		s.turnTo(origin, snapshot)
 	}
+	if s.connector == postgresConnector {
+		return append(dst, s.beforeRow...)
+	}
 	return append(strconv.AppendUint(append(dst, s.beforeRow...), origin.Row(), 10), s.afterRow...)
 }
 
 func (s *source) turnTo(origin change.PackedOrigin, snapshot bool) {
 	s.event = append(s.event[:0], origin.Event()...)
-	number := func(dst []byte, label string, n int64) []byte { return strconv.AppendInt(append(dst, label...), n, 10) }
+
 	micros := origin.UnixMicro()
 
-	b := append(append(s.beforeRow[:0], `{"version":"tailrace","connector":"mysql","name":`...), s.server...)
+	b := append(append(s.beforeRow[:0], `{"version":"tailrace","connector":"`...), s.connector...)
+	b = append(append(b, `","name":`...), s.server...)
 	b = strconv.AppendBool(append(number(b, `,"ts_ms":`, micros/1000), `,"snapshot":"`...), snapshot)
 	b = append(append(b, `","db":`...), s.database...)
-	b = number(number(b, `,"sequence":null,"ts_us":`, micros), `,"ts_ns":`, micros*1000)
+	if s.connector == postgresConnector {
+		s.placeInWAL(b, origin)
+	} else {
+		s.placeInBinlog(b, origin)
+	}
+	nanos := time.Now().UnixNano()
+	s.handled = append(number(number(number(s.handled[:0], `","ts_ms":`, nanos/1e6), `,"ts_us":`, nanos/1e3), `,"ts_ns":`, nanos), '}')
+}
+
+func number(dst []byte, label string, n int64) []byte {
+	return strconv.AppendInt(append(dst, label...), n, 10)
+}
+
+// placeInWAL takes an origin's segment for the end of the commit before it.
+func (s *source) placeInWAL(b []byte, origin change.PackedOrigin) {
+	if b = append(b, `,"sequence":"[`...); len(origin.Segment()) == 0 {
+		b = append(b, "null"...)
+	} else {
+		b = append(append(append(b, `\"`...), origin.Segment()...), `\"`...)
+	}
+	b = number(number(number(b, `,\"`, int64(origin.Offset())), `\"]","ts_us":`, origin.UnixMicro()), `,"ts_ns":`, origin.UnixMicro()*1000)
+	b = append(append(append(append(b, `,"schema":`...), s.schema...), `,"table":`...), s.table...)
+	if b = append(append(b, `,"txId":`...), origin.Transaction()...); len(origin.Transaction()) == 0 {
+		b = append(b, "null"...)
+	}
+	s.beforeRow = append(number(b, `,"lsn":`, int64(origin.Offset())), `,"xmin":null,"origin":null,"origin_lsn":null}`...)
+}
+
+func (s *source) placeInBinlog(b []byte, origin change.PackedOrigin) {
+	b = number(number(b, `,"sequence":null,"ts_us":`, origin.UnixMicro()), `,"ts_ns":`, origin.UnixMicro()*1000)
 	b = number(append(append(b, `,"table":`...), s.table...), `,"server_id":`, int64(origin.Server()))
 	if b = append(b, `,"gtid":`...); len(origin.Transaction()) == 0 {
 		b = append(b, "null"...)
@@ -135,7 +178,4 @@ func (s *source) turnTo(origin change.PackedOrigin, snapshot bool) {
 	b, _ = appendString(append(b, `,"file":`...), origin.Segment())
 	s.beforeRow = append(number(b, `,"pos":`, int64(origin.Offset())), `,"row":`...)
 	s.afterRow = append(appendUnlessZero(append(s.afterRow[:0], `,"thread":`...), origin.Session()), `,"query":null}`...)
-
-	nanos := time.Now().UnixNano()
-	s.handled = append(number(number(number(s.handled[:0], `","ts_ms":`, nanos/1e6), `,"ts_us":`, nanos/1e3), `,"ts_ns":`, nanos), '}')
 }

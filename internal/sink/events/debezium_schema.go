@@ -3,7 +3,6 @@ package events
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -17,7 +16,7 @@ type schemaChange struct {
 	Time         int64           `json:"ts_ms"`
 	DatabaseName string          `json:"databaseName"`
 	SchemaName   *string         `json:"schemaName"`
-	DDL          string          `json:"ddl"`
+	DDL          *string         `json:"ddl"`
 	TableChanges []tableChange   `json:"tableChanges"`
 }
 
@@ -81,15 +80,19 @@ func (d *debezium) SchemaChange(step *change.Step) (_ *Record, err error) {
 			return nil, err
 		}
 	}
-	source := newSource(d.Server, name)
+	source := d.newSource(name)
+	event := schemaChange{Source: source.append(nil, step.Origin.AppendPacked(nil, 0), false), Time: time.Now().UnixMilli(),
+		DatabaseName: name.Database, DDL: &ddl, TableChanges: []tableChange{c}}
+	if d.Database != "" { // that statement is in MySQL's words
+		event.DatabaseName, event.SchemaName, event.DDL = d.Database, &name.Database, nil
+	}
 	var payload bytes.Buffer
 	encoder := json.NewEncoder(&payload)
 	encoder.SetEscapeHTML(false)
-	err = encoder.Encode(schemaChange{Source: source.append(nil, step.Origin.AppendPacked(nil, 0), false), Time: time.Now().UnixMilli(),
-		DatabaseName: name.Database, DDL: ddl, TableChanges: []tableChange{c}})
-	keyOpen, keyClose := schemaChangeKey.wrapper(d.KeySchemas)
-	valueOpen, valueClose := schemaChangeValue.wrapper(d.ValueSchemas)
-	return &Record{Key: []byte(keyOpen + `{"databaseName":` + quote(name.Database) + "}" + keyClose),
+	err = encoder.Encode(event)
+	keyOpen, keyClose := schemaChangeKey(d.connector()).wrapper(d.KeySchemas)
+	valueOpen, valueClose := schemaChangeValue(d.connector()).wrapper(d.ValueSchemas)
+	return &Record{Key: []byte(keyOpen + `{"databaseName":` + quote(event.DatabaseName) + "}" + keyClose),
 		Value: []byte(valueOpen + strings.TrimSpace(payload.String()) + valueClose)}, err
 }
 
@@ -123,7 +126,7 @@ func (d *debezium) initialValue(f *change.Field) ([]byte, error) {
 		return nil, fmt.Errorf("its default %.80q doesn't fit its type", f.Initial.Text)
 	}
 	spelt, err := d.spelling(f).append(nil, value)
-	if errors.Is(err, errUnreal) {
+	if isAdjustment(err) {
 		err = nil
 	}
 	return spelt, err
@@ -148,6 +151,8 @@ func describeType(t *change.Type) (c columnDescription) {
 		c.CharsetName = &t.Charset
 	}
 	switch {
+	case t.Native != "":
+		return columnDescription{JDBCType: c.JDBCType, TypeName: parseNative(t.Native).name, TypeExpression: t.Native}
 	case t.Kind == change.Decimal:
 		c.Length, c.Scale = &t.Size, &t.Scale
 	case sized && t.Scale > 0:

@@ -20,6 +20,9 @@ func (o Options) debeziumCodec(f *change.Field) codec {
 	if isBoolean(f) {
 		return booleanCodec
 	}
+	if c, special := o.postgresCodec(f); special {
+		return c
+	}
 	switch t.Kind {
 	case change.Int:
 		if t.Unsigned && t.Size == 8 && o.PreciseUnsigned {

@@ -56,6 +56,12 @@ func New(o Options) Format {
 	}
 }
 
+// NeedsBefores is change.Capabilities.NeedsBefores.
+func (o Options) NeedsBefores() bool {
+	_, isSeaTunnels := New(o).(*seatunnel)
+	return isSeaTunnels
+}
+
 // StreamName is Debezium's topic for a table.
 func (o Options) StreamName(table change.TableName) string {
 	return LegalTopic(o.Server + "." + table.String())

@@ -3,6 +3,7 @@ package events
 import (
 	"encoding/base64"
 	"encoding/binary"
+	"math"
 	"slices"
 	"strconv"
 	"unicode/utf16"
@@ -90,8 +91,16 @@ func appendBytes(dst, value []byte) []byte {
 	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), value), '"')
 }
 
-// appendFloat gives a whole number a fraction, so that it is read as a float.
+// appendFloat gives a whole number a fraction, so that it is read as a float. One that is not finite is a string, as in Kafka Connect.
 func appendFloat(dst []byte, f float64, bits int) []byte {
+	switch {
+	case math.IsNaN(f):
+		return append(dst, `"NaN"`...)
+	case math.IsInf(f, 1):
+		return append(dst, `"Infinity"`...)
+	case math.IsInf(f, -1):
+		return append(dst, `"-Infinity"`...)
+	}
 	start := len(dst)
 	if dst = strconv.AppendFloat(dst, f, 'g', -1, bits); !slices.ContainsFunc(dst[start:], func(c byte) bool { return c == '.' || c == 'e' }) {
 		dst = append(dst, ".0"...)

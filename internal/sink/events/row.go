@@ -16,7 +16,7 @@ type codec struct {
 	// form is equal for two codecs that spell a value alike.
 	form   string
 	schema connect
-	// append returns errUnreal beside the value that stands in for a date outside the calendar.
+	// append returns an adjustment beside a value that stands in for the true one.
 	append func(dst, value []byte) ([]byte, error)
 	// merges means that it may spell two values alike whatever they are.
 	merges bool
@@ -25,8 +25,16 @@ type codec struct {
 // A spelling chooses each field's codec.
 type spelling func(f *change.Field) codec
 
+// An adjustment is the rule by which a value has been changed.
+type adjustment string
+
+func (a adjustment) Error() string { return string(a) }
+
+func isAdjustment(err error) bool { return errors.As(err, new(adjustment)) }
+
+const errUnreal = adjustment("a zero or impossible date becomes null, or 1970-01-01 where the column takes no NULL")
+
 var (
-	errUnreal     = errors.New("a zero or impossible date becomes null, or 1970-01-01 where the column takes no NULL")
 	errNotUnicode = errors.New("its text is not Unicode, which JSON must be; correct the value, or make the column binary")
 	errNotBoolean = errors.New("a value is neither 0 nor 1, which a boolean must be; set int_type_narrowing = false, and run tailrace resync for the table")
 	errNotFinite  = errors.New("a value holds a number that is not finite, which JSON can't spell; correct it")
@@ -151,6 +159,7 @@ type member struct {
 	// label is what goes between the last value and this one.
 	label    string
 	adjusted int
+	rule     error
 	// from and to are where the last row's label and value were appended.
 	from, to int
 }
@@ -196,10 +205,10 @@ func (o *object) appendAfter(dst []byte, b *change.Batch, before, row int) (_ []
 		if dst = append(dst, m.label...); isNull {
 			dst = append(dst, "null"...)
 		} else if dst, err = m.append(dst, value); err != nil {
-			if !errors.Is(err, errUnreal) {
+			if !isAdjustment(err) {
 				return dst, fmt.Errorf("column %s: %w", m.field.Name, err)
 			}
-			m.adjusted++
+			m.adjusted, m.rule = m.adjusted+1, err
 		}
 		m.to = len(dst)
 	}
@@ -210,7 +219,7 @@ func (o *object) appendAfter(dst []byte, b *change.Batch, before, row int) (_ []
 func (o *object) Report(adjust change.AdjustFunc) {
 	for i := range o.members {
 		if m := &o.members[i]; m.adjusted > 0 {
-			adjust(o.table, m.field.Name, errUnreal.Error(), m.adjusted)
+			adjust(o.table, m.field.Name, m.rule.Error(), m.adjusted)
 			m.adjusted = 0
 		}
 	}

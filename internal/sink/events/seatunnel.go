@@ -75,13 +75,16 @@ type framer struct {
 // Table implements Format.
 func (s *seatunnel) Table(c *change.Copy) (Encoder, error) {
 	f := &framer{object: s.wholeRow(c)}
-	names := `"database":` + quote(c.Name.Database) + `,"table":` + quote(c.Name.Table)
+	names, schema := `"database":`+quote(cmp.Or(s.Database, c.Name.Database))+`,"table":`+quote(c.Name.Table), "null"
+	if s.Database != "" {
+		schema = quote(c.Name.Database)
+	}
 	switch s.Format {
 	case "canal_json":
 		f.added = custom{`{"data":[`, `],"type":"INSERT",` + names + `,"ts":`}
 		f.removed = custom{`{"data":[`, `],"type":"DELETE",` + names + `,"ts":`}
 	case "debezium_json":
-		source := `,"source":{"schema":null,` + names + `},"ts_ms":`
+		source := `,"source":{"schema":` + schema + "," + names + `},"ts_ms":`
 		f.added = custom{`{"before":null,"after":`, `,"op":"c"` + source}
 		f.removed = custom{`{"before":`, `,"after":null,"op":"d"` + source}
 	}

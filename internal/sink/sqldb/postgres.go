@@ -45,6 +45,8 @@ type postgresDialect struct {
 	config PostgresConfig
 	// home is the schema of the bookkeeping tables.
 	home string
+	// server is as a PostgreSQL source spells its own.
+	server string
 	// settings starts each transaction, and writerKey is the advisory lock that those of the job's writer hold.
 	settings  string
 	writerKey int64
@@ -54,7 +56,8 @@ type postgresDialect struct {
 // parameters at the start, and keeps those up on each server connection. All else lasts for one transaction, as that is all that may be ours.
 var postgresParameters = map[string]string{"application_name": "tailrace", "client_encoding": "UTF8", "standard_conforming_strings": "on", "TimeZone": "UTC", "DateStyle": "ISO"}
 
-const postgresSettings = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3; " +
+const postgresSettings = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3; SET LOCAL lc_monetary = 'C'; " +
+	"SET LOCAL bytea_output = hex; SET LOCAL xmloption = content; SET LOCAL array_nulls = on; " +
 	"SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0; " +
 	"SET LOCAL row_security = off" // a policy is then an error, and hides no row
 
@@ -92,7 +95,7 @@ func OpenPostgres(ctx context.Context, c PostgresConfig) (*change.Sink, error) {
 		d.close()
 		return nil, err
 	}
-	return (&Sink{dialect: d, values: d, clonesTypes: true, annotates: true, session: d.session, job: job, jobPrefix: prefix}).parts(c.Log), nil
+	return (&Sink{dialect: d, values: d, clonesTypes: true, annotates: true, holdsNaN: true, session: d.session, job: job, jobPrefix: prefix}).parts(c.Log), nil
 }
 
 func (d *postgresDialect) inspectServer(ctx context.Context) error {
@@ -104,6 +107,10 @@ func (d *postgresDialect) inspectServer(ctx context.Context) error {
 		return fmt.Errorf("the sink's database has the encoding %s, which can't hold all text; name one in sink.url that was created with ENCODING 'UTF8'", state[0][0])
 	case state[0][1] == "off":
 		d.settings += "; SET LOCAL synchronous_commit = local"
+	}
+	// A user who may not ask is not kept from writing.
+	if own, _ := d.query(ctx, "SELECT system_identifier || '/' || d.oid FROM pg_control_system(), pg_database d WHERE datname = current_database()"); len(own) > 0 {
+		d.server = own[0][0]
 	}
 	var server *pgconn.PgError
 	if err = d.withSettings(ctx, func() error { return nil }); errors.As(err, &server) && strings.Contains(server.Message, "statement pooling") {
@@ -180,7 +187,7 @@ func (d *postgresDialect) Identity() string {
 	return "postgres://" + d.addr() + "/" + d.config.Database + "/" + d.config.Schema
 }
 
-func (d *postgresDialect) Server() string { return "" }
+func (d *postgresDialect) Server() string { return d.server }
 
 func (d *postgresDialect) Target(source change.TableName) change.TableName {
 	return sink.Target(d.config.Schema, source)

@@ -56,7 +56,9 @@ func postgresIndexes(layout *change.Layout, positions []int) (short []int, long 
 	size := func(at int) int64 { return postgresBytes(&layout.Fields[at].Type) + 8 }
 	long, total := -1, int64(0)
 	for _, at := range positions {
-		if !layout.Fields[at].Type.Large && total+size(at) <= maxPostgresKey {
+		if f := &layout.Fields[at]; f.Type.Native != "" && layout.InKey(f.ID) && layout.DeclaredKey == nil { // the source's own B-tree has taken it
+			short = append(short, at)
+		} else if !f.Type.Large && total+size(at) <= maxPostgresKey {
 			short, total = append(short, at), total+size(at)
 		} else if long < 0 || size(at) > size(long) {
 			long = at

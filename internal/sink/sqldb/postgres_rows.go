@@ -170,6 +170,8 @@ func postgresExactMatch(f *change.Field, v *change.Vector, row int) string {
 		return name + "::integer = " + string(t.AppendText(nil, value))
 	case f.UserType != nil && f.UserType.Type == "jsonb":
 		return name + " = " + postgresLiteral(t, value)
+	case t.Native != "" && t.IsText():
+		return printed(name) + ` COLLATE "C" = ` + postgresLiteral(t, value)
 	case t.IsText() && !isBytes(t), (t.Kind == change.Float || t.Kind == change.Double) && t.Float(value) == 0:
 		return name + `::text COLLATE "C" = ` + postgresLiteral(t, value)
 	default:

@@ -57,6 +57,8 @@ func postgresType(layout *change.Layout, f *change.Field) string {
 	switch {
 	case f.UserType != nil:
 		return f.UserType.Type
+	case t.Native != "":
+		return t.Native
 	case f.Boolean:
 		return "boolean"
 	case isBytes(t):
@@ -203,11 +205,20 @@ func (d *postgresDialect) selectText(f *change.Field) string {
 		return name
 	case f.Type.Kind == change.Float:
 		return name + "::double precision::text"
+	case f.Type.Kind == change.DateTime:
+		return name + "::timestamp::text"
+	case f.Type.Native != "" && f.Type.IsText():
+		return printed(name)
 	case f.Type.Kind == change.Timestamp:
 		return fmt.Sprintf("CASE WHEN %s = 'epoch' THEN '0000-00-00' ELSE %[1]s::timestamp::text END", name)
 	default:
 		return name + "::text"
 	}
+}
+
+// printed spells a column as its type's output function does, which a cast to text doesn't for every type.
+func printed(column string) string {
+	return "CASE WHEN " + column + " IS NOT NULL THEN concat(" + column + ") END"
 }
 
 func (d *postgresDialect) keyEquals(f *change.Field, value []byte) (string, []any) {

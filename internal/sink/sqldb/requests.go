@@ -35,3 +35,17 @@ func (s *Sink) Dismiss(ctx context.Context, requests []change.Request) error {
 	}
 	return nil
 }
+
+// Erase implements change.StateStore.
+func (s *Sink) Erase(ctx context.Context) error {
+	err := s.ensureOpen(ctx)
+	for _, table := range []string{sink.RequestTable, sink.CheckpointTable} {
+		if err == nil {
+			err = s.session.exec(ctx, "DELETE FROM "+s.quoteTable(s.own(table))+" WHERE job = ?", s.job)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return s.end(ctx, "COMMIT")
+}

@@ -83,7 +83,9 @@ type Sink struct {
 	values valueRules
 	// clonesTypes means that a new copy takes its columns' types from the old one, and annotates that columns take defaults and comments.
 	clonesTypes, annotates bool
-	session                *session
+	// holdsNaN means that its floats need not be finite.
+	holdsNaN bool
+	session  *session
 	// job is the checkpoint's key, which is jobPrefix and the job's name.
 	job, jobPrefix string
 	epoch          string

@@ -3,6 +3,7 @@ package sqldb
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 
@@ -20,8 +21,28 @@ func (s *Sink) Write(ctx context.Context, writes []change.Write) error {
 		if w.Copy.Layout.Keyless() {
 			write = s.writeKeyless
 		}
-		if err := write(ctx, w); err != nil {
+		err := s.vetFloats(w)
+		if err == nil {
+			err = write(ctx, w)
+		}
+		if err != nil {
 			return sink.CopyError(w.Copy, err)
+		}
+	}
+	return nil
+}
+
+// vetFloats finds those that only PostgreSQL can hold.
+func (s *Sink) vetFloats(w change.Write) error {
+	for i := range w.Copy.Layout.Fields {
+		f, v := &w.Copy.Layout.Fields[i], &w.Batch.Columns[i]
+		if s.holdsNaN || f.Type.Native == "" || f.Type.Kind != change.Float && f.Type.Kind != change.Double {
+			continue
+		}
+		for row := range w.Batch.Len() {
+			if n := f.Type.Float(v.Value(row)); math.IsNaN(n) || math.IsInf(n, 0) {
+				return change.Unfit(f.ColumnID, f.Name, "NaN or an infinity")
+			}
 		}
 	}
 	return nil

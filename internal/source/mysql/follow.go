@@ -231,3 +231,12 @@ func shareHistory(read, executed mysql.GTIDSet, formerServer string) bool {
 	}
 	return false
 }
+
+// Probe implements change.Log. It opens the log under another name than the job's, so as not to cut off a process that runs it.
+func (s *Source) Probe(ctx context.Context, job string, from change.Bookmark) error {
+	stream, _, err := s.Follow(ctx, "check\x00"+job, from)
+	if err == nil {
+		stream.Close()
+	}
+	return err
+}

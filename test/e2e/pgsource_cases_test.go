@@ -1,0 +1,79 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// A postgresCase is one file of testdata/postgres. Its first line may ask for more, in the words that the methods below look for.
+type postgresCase struct {
+	scenario
+	heading string
+}
+
+func (c postgresCase) staysInPlace() bool { return strings.Contains(c.heading, "In place.") }
+func (c postgresCase) speltAsText() bool  { return strings.Contains(c.heading, "Spelt as text.") }
+
+func forEachPostgresCase(t *testing.T, test func(*testing.T, postgresCase)) {
+	files, err := filepath.Glob("testdata/postgres/*.sql")
+	if err != nil || len(files) == 0 {
+		t.Fatalf("found no cases: %v", err)
+	}
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		c := postgresCase{scenario: parseScenario(t, strings.TrimSuffix(filepath.Base(file), ".sql"), string(text))}
+		c.heading, _, _ = strings.Cut(string(text), "\n")
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			test(t, c)
+		})
+	}
+}
+
+func (c postgresCase) prepare(t *testing.T, kinds ...SinkKind) fleet {
+	f := fleet{t: t, source: NewPostgresSource(t)}
+	f.source.Script(c.before)
+	for _, kind := range kinds {
+		options := []Option{FollowNewTables(), Set("source.snapshot.split.size", "2000")}
+		if c.speltAsText() && (kind == Files || kind == Kafka) { // the comparison with Debezium covers its own forms
+			options = append(options, Set("sink.columns-as-text", "*.ints,*.words,*.ms,*.i,*.tt,*.mo,*.bits,*.vb,*.pt"))
+		}
+		f.pipelines = append(f.pipelines, NewPipeline(t, f.source, NewSink(t, kind), options...))
+	}
+	return f
+}
+
+// run makes the changes while the jobs are live, or else while they are stopped.
+func (c postgresCase) run(f fleet, live bool) {
+	f.catchUp()
+	f.requireEqual()
+	if !live {
+		f.source.Script(c.during)
+	}
+	jobs := f.stream()
+	if live {
+		f.source.Script(c.during)
+	}
+	f.finish(jobs)
+	for i, job := range jobs {
+		if copies := job.Logged(TableCopying); c.staysInPlace() && len(copies) > 0 {
+			f.t.Errorf("%v took a new copy: %v", job, copies)
+		}
+		if _, isChangelog := f.pipelines[i].Sink.(*ChangelogSink); !isChangelog && !live {
+			f.pipelines[i].Command("verify").WaitExit(0)
+		}
+	}
+}
+
+func TestPostgresCases(t *testing.T) {
+	forEachPostgresCase(t, func(t *testing.T, c postgresCase) {
+		t.Run("stopped", func(t *testing.T) { c.run(c.prepare(t, ClickHouse, MySQL, SQLite, PostgreSQL, Files), false) })
+		t.Run("live", func(t *testing.T) { c.run(c.prepare(t, PostgreSQL, Kafka), true) })
+		t.Run("killed", func(t *testing.T) { c.runKilled(c.prepare(t, ClickHouse)) })
+	})
+}
