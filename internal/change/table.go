@@ -179,7 +179,9 @@ func (s *Schema) CheckKey(l *Layout) error {
 	isUnlogged := func(part KeyPart) bool {
 		return !slices.ContainsFunc(s.UniqueKey(), func(own IndexPart) bool { return own.ColumnID == l.Field(part.FieldID).ColumnID })
 	}
-	if s.BeforeCure != "" && (l.Keyless() || slices.ContainsFunc(l.Key, isUnlogged)) {
+	if l.Keyless() {
+		return s.NeedsBefore("a copy without a key")
+	} else if s.BeforeCure != "" && slices.ContainsFunc(l.Key, isUnlogged) {
 		return s.NeedsBefore("a copy that is keyed, sorted or partitioned otherwise than by the table's key")
 	}
 	return nil

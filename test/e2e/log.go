@@ -18,6 +18,8 @@ const (
 	TableCopying = "table is being copied"
 	// TableLive is logged, with table, when a backfill ends.
 	TableLive = "table is live"
+	// TableParked is logged, with table, when a table waits for a person.
+	TableParked = "table is parked, and its copy is not kept current until tailrace resync"
 	// AllLive is logged each time that no backfill is left.
 	AllLive = "all tables are live"
 )

@@ -29,6 +29,8 @@ type table struct {
 
 	unlogged, readable, owned, hidesRows bool
 	identity                             byte
+	// lacksGenerated means that the server holds a generated column to be a part of a whole row, and would not send it.
+	lacksGenerated bool
 	// file changes whenever the rows are rewritten.
 	file oid
 	// These are the transactions that last changed it, that created it, and that made it a partition.
@@ -152,10 +154,10 @@ func (s *Source) readCatalog(ctx context.Context, c conn, only change.TableName)
 	if cat.publication, err = s.readPublication(ctx, c, ids, schemas); err != nil {
 		return nil, err
 	}
-	return cat, cat.readColumns(ctx, c, arrayOf(ids))
+	return cat, cat.readColumns(ctx, c, arrayOf(ids), s.server.version)
 }
 
-func (cat *catalog) readColumns(ctx context.Context, c conn, tables string) error {
+func (cat *catalog) readColumns(ctx context.Context, c conn, tables string, version int) error {
 	rows, err := c.query(ctx, attributesQuery, tables)
 	if err != nil {
 		return err
@@ -166,6 +168,7 @@ func (cat *catalog) readColumns(ctx context.Context, c conn, tables string) erro
 			notNull: row[6] == "t", dropped: row[7] == "t", generated: row[8] != "", missing: soleElement(row[9]), fallback: row[10], comment: row[11]}
 		a.streamed = !a.dropped && (!a.generated || row[8] == "s" && cat.publication.sendsGenerated)
 		t := cat.tables[oid(number(row[0]))]
+		t.lacksGenerated = t.lacksGenerated || version >= 180000 && !a.dropped && !a.streamed
 		if t.attributes = append(t.attributes, a); a.typ >= firstOwnOID {
 			own = append(own, a.typ)
 		}

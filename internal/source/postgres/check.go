@@ -46,7 +46,7 @@ func (s *Source) Check(ctx context.Context, tables []change.TableName) (findings
 	mayPublish := row[0] == "t" && !s.server.isStandby
 	for _, name := range tables {
 		if t := byName[name]; t != nil {
-			if key := cat.define(t, false).state.Key; !slices.ContainsFunc(t.leaves, func(leaf *table) bool { return leaf.unlogged || !leaf.logsKey(key) }) {
+			if key := cat.define(t, false).state.Key; !t.failsIfPublished() && !slices.ContainsFunc(t.leaves, func(leaf *table) bool { return leaf.unlogged || !leaf.logsKey(key) }) {
 				publishable, mayPublish = append(publishable, cat.additions(t)...), mayPublish && t.owned
 			}
 			if left := t.unstreamed(); left != "" {

@@ -141,6 +141,16 @@ func (t *table) logsKey(key []int) bool {
 	})
 }
 
+// failsIfPublished reports whether the server refuses updates and deletes of a root's rows while it is in a publication.
+func (t *table) failsIfPublished() bool {
+	return slices.ContainsFunc(t.leaves, func(leaf *table) bool {
+		if leaf.identity == fullIdentity {
+			return leaf.lacksGenerated
+		}
+		return leaf.identityIndex() == nil
+	})
+}
+
 // fullIdentityStatements spells those for some of a table's leaves, which don't take the identity of their root.
 func (t *table) fullIdentityStatements(wanted func(*table) bool) string {
 	const most = 5

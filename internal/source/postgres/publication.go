@@ -136,6 +136,9 @@ func (s *Source) refusal(cat *catalog, t *table) error {
 	case slices.ContainsFunc(t.leaves, lacksKey):
 		return errors.New("it has no replica identity that identifies its rows, and publishing it would make its updates and deletes fail; give it a primary key, or run: " +
 			t.fullIdentityStatements(lacksKey))
+	case t.failsIfPublished():
+		return errors.New("it has REPLICA IDENTITY FULL and a generated column that the WAL lacks, so publishing it makes its updates and deletes fail; " +
+			"make the column STORED, under publish_generated_columns = stored, or give the table a primary key and run: ALTER TABLE " + quoteTable(t.name) + " REPLICA IDENTITY DEFAULT")
 	case p.version != "" && !p.allOperations:
 		return errors.New("its publication leaves some operations out; run: ALTER PUBLICATION " + name + " SET (publish = 'insert, update, delete, truncate')")
 	case p.viaRoot && t.partitioned:
@@ -174,10 +177,10 @@ func (s *Source) withdraw(ctx context.Context, cat *catalog, unwanted func(root 
 	if job := s.job.Load(); job == nil || cat.publication.maker != leaseKey(*job) || len(tables) == 0 {
 		return nil
 	}
-	if err := s.alterPublication(ctx, "DROP TABLE "+spellTables(tables)); !errors.Is(err, change.ErrLocked) && !errors.Is(err, change.ErrNoTable) {
+	if err := s.alterPublication(ctx, "DROP TABLE "+spellTables(tables)); !errors.Is(err, change.ErrLocked) && !hasCode(err, noTable, noObject) {
 		return err
 	}
-	return nil // the next start tries again
+	return nil // it is tried again if it is still needed
 }
 
 // awaitWriters waits for the transactions that are writing to a table now. What they wrote before it was published is not in the stream.

@@ -88,13 +88,22 @@ func (st *stream) Next() (*change.Event, error) {
 			}
 		}
 		m, err := st.peek(st.open)
-		if err != nil || m.kind == 0 {
+		if err != nil || m.kind == 0 || !st.open && st.needsCatalog(m) && !st.watcher.sees(st.transaction.id) {
 			return nil, err
 		}
 		if e, err := st.take(m); e != nil || err != nil {
 			return e, err
 		}
 	}
+}
+
+// needsCatalog reports whether a message is a wanted change that can't be read before its transaction is visible.
+func (st *stream) needsCatalog(m *message) bool {
+	if tx := &st.transaction; tx.changes < tx.unwanted || !m.isRow() {
+		return tx.changes >= tx.unwanted && m.kind == truncateMessage
+	}
+	t := st.relations[m.table()]
+	return t != nil && t.catalog == nil
 }
 
 func (st *stream) peek(mayWait bool) (_ *message, err error) {

@@ -32,9 +32,7 @@ func (s *Source) Describe(ctx context.Context, name change.TableName) (*change.S
 		return cat.define(t, true).schema, nil
 	}
 	if err := s.refusal(cat, t); err != nil {
-		key := cat.define(t, false).state.Key
-		harmed := slices.ContainsFunc(t.leaves, func(leaf *table) bool { return !leaf.logsKey(key) })
-		return nil, errors.Join(err, s.withdraw(ctx, cat, func(*table) bool { return harmed }))
+		return nil, errors.Join(err, s.withdraw(ctx, cat, (*table).failsIfPublished))
 	}
 	if !s.hasSlot.Load() {
 		return cat.define(t, false).schema, nil

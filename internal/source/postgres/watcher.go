@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -14,6 +15,8 @@ type watcher struct {
 	source *Source
 	// asked wakes it, and it sends news and ready after each look.
 	asked, news, ready sched.Signal
+	// awaited is a delivered transaction that the next look must see.
+	awaited atomic.Uint64
 
 	mutex  sync.Mutex
 	latest *look
@@ -54,6 +57,9 @@ func (w *watcher) run(ctx context.Context, received func() lsn) {
 				continue
 			}
 		}
+		if last, _ := w.current(); !last.seen.sees(xid(w.awaited.Load())) {
+			_ = w.source.Fence(ctx, position{lsn: received()}) // the look meets the same error, or is asked for again
+		}
 		began := time.Now()
 		if w.look(ctx) != nil {
 			return
@@ -83,6 +89,9 @@ func (w *watcher) look(ctx context.Context) error {
 	if err == nil && changed {
 		next.after, err = s.head(ctx)
 	}
+	if err == nil { // as when a migration drops a primary key
+		err = s.withdraw(ctx, next.catalog, (*table).failsIfPublished)
+	}
 	w.mutex.Lock()
 	if w.err = err; err == nil {
 		w.latest = next
@@ -93,7 +102,18 @@ func (w *watcher) look(ctx context.Context) error {
 	return err
 }
 
-// seeing returns a look that sees a transaction, and so all DDL before it. With fresh, it is also one that begins after this call.
+// sees reports whether the latest look sees a transaction, and so all DDL before it. If not, it asks for one that does.
+func (w *watcher) sees(id xid) bool {
+	l, err := w.current()
+	if err == nil && !l.seen.sees(id) {
+		w.awaited.Store(uint64(id))
+		w.asked.Notify()
+		return false
+	}
+	return true
+}
+
+// seeing waits for a look that sees a transaction. With fresh, it is also one that begins after this call.
 func (w *watcher) seeing(ctx context.Context, id xid, fresh bool) (*look, error) {
 	var number uint64
 	if h := &w.source.heads; fresh {
@@ -103,11 +123,9 @@ func (w *watcher) seeing(ctx context.Context, id xid, fresh bool) (*look, error)
 		h.mutex.Unlock()
 	}
 	for {
-		if l, err := w.current(); err != nil || l.seen.sees(id) && l.number >= number {
+		sees := w.sees(id)
+		if l, err := w.current(); err != nil || sees && l.number >= number {
 			return l, err
-		}
-		if err := w.source.Fence(ctx, position{}); err != nil {
-			return nil, err
 		}
 		w.asked.Notify()
 		select {
