@@ -7,10 +7,11 @@ export GOFLAGS += -trimpath
 # Cached findings name their checkout's files, and lose their nolint comments once that is gone.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
+SOURCE ?= mysql
 SINK ?= sqlite
 KILLS ?= 1000
 TIME ?= 1h
-SOURCES ?= mysql-5.7 mysql-8.0 mysql-8.4 mysql-9.6 mariadb-10.11 mariadb-11.8
+SOURCES ?= mysql-5.7 mysql-8.0 mysql-8.4 mysql-9.6 mariadb-10.11 mariadb-11.8 postgres-14 postgres-15 postgres-16 postgres-17 postgres-18
 CASES ?= .
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 ONLY ?= .
@@ -29,11 +30,11 @@ build:
 dist:
 	scripts/dist dist $(PLATFORMS)
 
-# Copy a small shop, kill the job, resume it through schema changes and compare. SINK is sqlite or clickhouse.
+# Copy a small shop, kill the job, resume it through schema changes and compare. SOURCE is mysql or postgres, and SINK is sqlite or clickhouse.
 # Not "go run", which would return at Ctrl-C before the demo had cleaned up.
 demo: build
 	@go build -o bin/demo ./test/demo
-	@bin/demo -binary bin/tailrace -sink $(SINK)
+	@bin/demo -binary bin/tailrace -source $(SOURCE) -sink $(SINK)
 
 servers:
 	@scripts/get-mysql
@@ -54,6 +55,7 @@ test-upgrade: servers
 # The tests of Kafka again, on Apache Kafka, and the comparison with Debezium. Needs a JDK and Maven.
 interop:
 	@scripts/get-mysql
+	@scripts/get-postgres
 	@scripts/get-jars kafka
 	@scripts/get-jars debezium
 	TAILRACE_KAFKA=apache go test -count=1 -timeout 20m -tags interop ./test/interop
@@ -73,7 +75,10 @@ test-long: servers
 # The cases, with each of SOURCES as the source. CASES narrows them, as in CASES=ddl-/live.
 test-matrix: servers
 	@failed=; for source in $(SOURCES); do \
-		TAILRACE_SOURCE=$$source go test -count=1 -timeout 2h -tags matrix ./test/e2e -run 'TestMatrix/$(CASES)' -v || failed="$$failed $$source"; \
+		case $$source in \
+		postgres-*) TAILRACE_POSTGRES=$${source#*-} go test -count=1 -parallel 4 -timeout 2h -tags matrix ./test/e2e ./internal/source -run '^Test.*(Postgres|Slot|Publi)/$(CASES)' -v;; \
+		*) TAILRACE_SOURCE=$$source go test -count=1 -timeout 2h -tags matrix ./test/e2e -run 'TestMatrix/$(CASES)' -v;; \
+		esac || failed="$$failed $$source"; \
 	done; [ -z "$$failed" ] || { echo "failed on:$$failed"; exit 1; }
 
 # The simulation, until CRASHES crashes, from the seed FIRST on. SEED runs one scenario, and prints its trace.
@@ -84,9 +89,9 @@ sim:
 sim-mutants:
 	go test -count=1 -timeout 0 -tags crashpoints ./test/sim -run TestMutants -v -crashes $(CRASHES)
 
-# The campaign of docs/guarantees.md, until KILLS kills or for TIME. SEED repeats one.
+# The campaign of docs/guarantees.md on a SOURCE, until KILLS kills or for TIME. SEED repeats one.
 chaos: servers
-	TAILRACE_CHAOS_KILLS=$(KILLS) TAILRACE_CHAOS_TIME=$(TIME) TAILRACE_SEED=$(SEED) go test -count=1 -timeout 0 ./test/faults -run TestChaos -v
+	TAILRACE_CHAOS_SOURCE=$(SOURCE) TAILRACE_CHAOS_KILLS=$(KILLS) TAILRACE_CHAOS_TIME=$(TIME) TAILRACE_SEED=$(SEED) go test -count=1 -timeout 0 ./test/faults -run TestChaos -v
 
 # The benchmark of docs/performance.md. ONLY narrows it, as in ONLY=orders/snapshot. Needs a JDK, Maven and sysbench.
 bench: build bench-build

@@ -89,7 +89,7 @@ func TestFollowMirrorsAnyMoves(t *testing.T) {
 func TestFollowSaysWhatItCannotDo(t *testing.T) {
 	for want, edit := range map[string]func(*change.Schema){
 		"may have changed its values": func(s *change.Schema) { s.Columns[1].Type.Unsigned = true },
-		"the binlog doesn't show":     func(s *change.Schema) { s.Columns[1].ID = 9 },
+		"the log doesn't show":        func(s *change.Schema) { s.Columns[1].ID = 9 },
 		"its key changed":             func(s *change.Schema) { s.Indexes = nil },
 		"which is no int value":       func(s *change.Schema) { s.Columns = s.Columns[:2] },
 	} {

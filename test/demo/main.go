@@ -1,4 +1,4 @@
-// Command demo copies a busy shop from a throw-away MySQL, kills the job, resumes it
+// Command demo copies a busy shop from a throw-away MySQL or PostgreSQL, kills the job, resumes it
 // through a schema change and a new table, and has both sides compared. Run it by "make demo".
 package main
 
@@ -14,7 +14,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tailrace-cdc/tailrace/internal/testenv"
 	"github.com/tailrace-cdc/tailrace/test/judge"
 )
 
@@ -23,11 +22,12 @@ const tradePerScene = 500
 
 func main() {
 	binary := flag.String("binary", "bin/tailrace", "the tailrace binary")
+	source := flag.String("source", "mysql", "where to copy from: mysql or postgres")
 	sink := flag.String("sink", "sqlite", "where to copy to: sqlite or clickhouse")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx, *binary, *sink)
+	err := run(ctx, *binary, *source, *sink)
 	interrupted := ctx.Err() != nil
 	stop()
 	switch {
@@ -44,30 +44,26 @@ func main() {
 func say(format string, args ...any) { fmt.Printf("\n==> "+format+"\n", args...) }
 
 // run sets the stage and clears it.
-func run(ctx context.Context, binary, sinkKind string) error {
+func run(ctx context.Context, binary, sourceKind, sinkKind string) error {
 	target, err := openSink(sinkKind)
 	if err != nil {
 		return err
 	}
 	defer target.close()
 
-	say("Starting a throw-away MySQL. The first run may have to download it.")
-	server, err := testenv.LaunchMySQL(testenv.MySQLOptions{GTID: true, AnyVersion: true})
+	server, err := openSource(sourceKind)
 	if err != nil {
 		return err
 	}
-	defer server.Close()
+	defer server.close()
 
 	say("Opening a shop that never stops inserting, updating and deleting.")
-	source, err := openShop(server)
-	if err != nil {
-		return err
-	}
-	defer source.close()
+	shop := openShop(server)
+	defer shop.close()
 
 	return story{
-		shop: source, copy: target.copy,
-		binary: binary, job: []string{"--from", server.CDCURL(shopDatabase), "--to", target.url, "--follow-new-tables"},
+		shop: shop, copy: target.copy,
+		binary: binary, job: []string{"--from", server.url, "--to", target.url, "--follow-new-tables"},
 	}.tell(ctx)
 }
 
@@ -158,7 +154,7 @@ func (s story) changeTheSchema(ctx context.Context, job *job) error {
 	for _, scene := range []struct{ words, statement, logged string }{
 		{"A column is added, and the copy's old rows get its default.", "ALTER TABLE orders ADD gift BOOL NOT NULL DEFAULT FALSE", "table is altered"},
 		{"A table appears, and is taken in while the others go on.",
-			"CREATE TABLE regulars (PRIMARY KEY (id)) SELECT id, name FROM customers WHERE id % 10 = 0", "table=shop.regulars"},
+			s.shop.createRegulars, ".regulars"},
 	} {
 		say("%s\n    %s", scene.words, scene.statement)
 		if _, err := s.shop.db.ExecContext(ctx, scene.statement); err != nil {

@@ -2,21 +2,14 @@ package main
 
 import (
 	"context"
-	"database/sql"
-	_ "embed"
+
 	"fmt"
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
-
-	"github.com/tailrace-cdc/tailrace/internal/testenv"
-	"github.com/tailrace-cdc/tailrace/test/judge"
 )
 
-//go:embed shop.sql
-var shopSQL string
-
-// What shop.sql creates.
+// What a source's script creates.
 const (
 	shopDatabase                = "shop"
 	customers, products, orders = 2000, 200, 50000
@@ -26,30 +19,17 @@ var shopTables = []string{"customers", "products", "orders", "regulars"}
 
 // A shop is a database and the session that keeps changing it.
 type shop struct {
-	location     judge.MySQL
-	db           *sql.DB
+	source
 	transactions atomic.Int64
 	closing      atomic.Bool
 	closed       chan struct{}
 	err          error // why trade ended; read it once closed is
 }
 
-// openShop needs no mysql client, so a mysqld on PATH is enough for the demo.
-func openShop(server *testenv.MySQL) (*shop, error) {
-	admin, err := server.Open("")
-	if err != nil {
-		return nil, err
-	}
-	defer admin.Close()
-	if _, err := admin.Exec(shopSQL); err != nil {
-		return nil, fmt.Errorf("load the shop: %w", err)
-	}
-	s := &shop{location: judge.MySQL{Addr: server.Addr, User: "root", Database: shopDatabase}, closed: make(chan struct{})}
-	if s.db, err = server.Open(shopDatabase); err != nil {
-		return nil, err
-	}
+func openShop(server source) *shop {
+	s := &shop{source: server, closed: make(chan struct{})}
 	go s.trade()
-	return s, nil
+	return s
 }
 
 func (s *shop) trade() {
@@ -72,7 +52,7 @@ func randomTransaction() string {
 			UPDATE products SET stock = stock - 1 WHERE id = %[2]d;
 			COMMIT`, customer, product)
 	case choice < 8:
-		return fmt.Sprintf("UPDATE orders SET status = IF(status = 'new', 'paid', 'shipped') WHERE id = %d", order)
+		return fmt.Sprintf("UPDATE orders SET status = '%s' WHERE id = %d", []string{"paid", "shipped"}[choice%2], order)
 	case choice < 9:
 		return fmt.Sprintf("UPDATE customers SET city = 'Reykjavík' WHERE id = %d", customer)
 	}

@@ -26,9 +26,13 @@ const (
 	serverKillEvery = 50
 )
 
-// TestChaos is the campaign of docs/guarantees.md. Half of it follows GTIDs, and half offsets.
+// TestChaos is the campaign of docs/guarantees.md. Each source gets as many of the kills.
 func TestChaos(t *testing.T) {
-	kills, err := strconv.Atoi(cmp.Or(os.Getenv("TAILRACE_CHAOS_KILLS"), "60"))
+	sources := map[string][]string{"": {"gtid", "offset", "postgres"}, "mysql": {"gtid", "offset"}, "postgres": {"postgres"}}[os.Getenv("TAILRACE_CHAOS_SOURCE")]
+	if sources == nil {
+		t.Fatal("the source must be mysql or postgres")
+	}
+	kills, err := strconv.Atoi(cmp.Or(os.Getenv("TAILRACE_CHAOS_KILLS"), "75"))
 	must(t, err)
 	limit, err := time.ParseDuration(cmp.Or(os.Getenv("TAILRACE_CHAOS_TIME"), "1h"))
 	must(t, err)
@@ -38,10 +42,16 @@ func TestChaos(t *testing.T) {
 	scores := map[e2e.SinkKind]*score{}
 	defer func() { t.Log("\n" + report(scores)) }()
 
-	for i, mode := range e2e.GTIDModes {
-		t.Run(string(mode), func(t *testing.T) {
-			server := testenv.StartMySQL(t, testenv.MySQLOptions{GTID: mode == e2e.GTIDOn, Args: crashSafe})
-			c := &campaign{source: e2e.NewSourceOn(t, server), random: rand.New(rand.NewPCG(seed, uint64(i)))}
+	for i, source := range sources {
+		t.Run(source, func(t *testing.T) {
+			c := &campaign{random: rand.New(rand.NewPCG(seed, uint64(i)))}
+			if source == "postgres" {
+				server := testenv.StartPostgresWith(t, testenv.PostgresOptions{Version: os.Getenv("TAILRACE_POSTGRES"), Logical: true, Args: []string{"--deadlock_timeout=50ms"}})
+				c.source, c.restartSource = e2e.NewPostgresSourceOn(t, server), server.Restart
+			} else {
+				server := testenv.StartMySQL(t, testenv.MySQLOptions{GTID: source == "gtid", Args: crashSafe})
+				c.source, c.restartSource = e2e.NewSourceOn(t, server), server.Restart
+			}
 			c.load = newLoad(c.source, c.random.Uint64())
 			c.lanes = []*lane{
 				{sink: e2e.NewClickHouseSinkOn(t, clickhouse), restartSink: clickhouse.Restart},
@@ -52,13 +62,13 @@ func TestChaos(t *testing.T) {
 				{sink: e2e.NewSink(t, e2e.Files)},
 			}
 			for _, l := range c.lanes {
-				if changelog, is := l.sink.(*e2e.ChangelogSink); is {
+				if changelog, is := l.sink.(*e2e.ChangelogSink); is && c.source.Postgres == nil {
 					changelog.Upserted = cascadedTables
 				}
 				scores[l.sink.Kind()] = cmp.Or(scores[l.sink.Kind()], &score{})
 				l.score, l.random = scores[l.sink.Kind()], rand.New(rand.NewPCG(c.random.Uint64(), 0))
 			}
-			c.run(t, (kills+1)/2, time.Now().Add(limit/2))
+			c.run(t, (kills+len(sources)-1)/len(sources), time.Now().Add(limit/time.Duration(len(sources))))
 		})
 	}
 }
@@ -84,11 +94,12 @@ func report(scores map[e2e.SinkKind]*score) string {
 }
 
 type campaign struct {
-	source *e2e.Source
-	load   *load
-	lanes  []*lane
-	random *rand.Rand
-	kills  int
+	source        *e2e.Source
+	restartSource func() error
+	load          *load
+	lanes         []*lane
+	random        *rand.Rand
+	kills         int
 	// victims are the servers whose turn is still to come; nil stands for the source.
 	victims []*lane
 }
@@ -128,7 +139,7 @@ func (c *campaign) describeJobs(t *testing.T) {
 	for _, l := range c.lanes {
 		l.pipeline = e2e.NewPipeline(t, c.source, l.sink, e2e.FollowNewTables(), e2e.Set("source.snapshot.split.size", "100"),
 			e2e.Set("source.cascades", "follow"))
-		l.pipeline.Name = c.source.Database // as the two halves share a broker
+		l.pipeline.Name = c.source.Database + "_" + string(l.sink.Kind()) // as the sources share a broker, and each job has a slot
 	}
 }
 
@@ -172,7 +183,7 @@ func (c *campaign) killServer(t *testing.T) {
 		victim.score.sinkKills++
 		must(t, victim.restartSink())
 	} else {
-		must(t, c.source.Server.Restart())
+		must(t, c.restartSource())
 	}
 	for _, l := range hit {
 		if victim == nil {
@@ -258,7 +269,7 @@ func (l *lane) advance(t *testing.T) (killed bool) {
 		if l.early || l.following() {
 			l.since = time.Now()
 		} else if time.Since(l.started) > 5*time.Minute {
-			t.Fatalf("%v doesn't get to follow the binlog", l.job)
+			t.Fatalf("%v doesn't get to follow the log", l.job)
 		}
 		return false
 	case time.Since(l.since) < l.life:

@@ -41,8 +41,51 @@ var steadyTables = []string{"counters", "ledger", "journal", "tickets", "account
 // cascadedTables are steady too, but for changelogs, which follow a cascade by a new copy.
 var cascadedTables = []string{"pets", "walks"}
 
+// A dialect spells the load for one kind of source.
+type dialect struct {
+	schema         string
+	writes, alters []string
+	// wrap keeps a conflict in a statement from ending its transaction.
+	wrap func(statement string) string
+	// isExpected reports the errors of a killed server, of a conflict, and of a statement drawn for a table that has changed since.
+	isExpected func(error) bool
+}
+
+var mysqlLoad = dialect{
+	schema: loadSchema,
+	writes: []string{
+		"INSERT INTO $table (id, val) VALUES ($id, $val), ($other, NULL)",
+		"UPDATE $table SET val = $val WHERE id BETWEEN $id AND $id+2 LIMIT 3",
+		"UPDATE IGNORE $table SET id = $other WHERE id = $id LIMIT 1",
+		"DELETE FROM $table WHERE id = $id LIMIT 3"},
+	alters: []string{
+		"CREATE TABLE $table (id INT PRIMARY KEY, val INT)",
+		"CREATE TABLE $table (id INT, val INT)",
+		"CREATE TABLE $table LIKE $other",
+		"CREATE TABLE $table (PRIMARY KEY (id)) SELECT id, val FROM accounts",
+		"DROP TABLE $table",
+		"TRUNCATE TABLE $table",
+		"RENAME TABLE $table TO $other",
+		"RENAME TABLE $table TO parked, $other TO $table, parked TO $other",
+		"ALTER TABLE $table ADD $column INT DEFAULT 7",
+		"ALTER TABLE $table ADD $column VARCHAR(12) NOT NULL DEFAULT '12' FIRST",
+		"ALTER TABLE $table DROP $column",
+		"ALTER TABLE $table DROP $column, ADD $column INT DEFAULT 9",
+		"ALTER TABLE $table RENAME COLUMN $column TO $new",
+		"ALTER TABLE $table MODIFY val BIGINT",
+		"ALTER TABLE $table MODIFY val SMALLINT AFTER id"},
+	wrap: func(statement string) string {
+		return strings.Replace(statement, "INSERT INTO", "INSERT IGNORE INTO", 1)
+	},
+	isExpected: func(err error) bool {
+		refusal, refused := errors.AsType[*mysql.MySQLError](err)
+		return !refused || slices.Contains([]uint16{1050, 1051, 1054, 1060, 1062, 1066, 1091, 1146, 1205, 1213, 1412, 1761}, refusal.Number)
+	},
+}
+
 // A load is random DML and DDL that outlasts a killed source.
 type load struct {
+	dialect
 	db     *sql.DB
 	random *rand.Rand
 	// serial numbers the transactions. changes and statements count the rows and the DDL that the source acknowledged.
@@ -50,9 +93,13 @@ type load struct {
 }
 
 func newLoad(source *e2e.Source, seed uint64) *load {
-	source.Script(loadSchema)
+	l := &load{dialect: mysqlLoad, db: source.DB, random: rand.New(rand.NewPCG(seed, 1))}
+	if source.Postgres != nil {
+		l.dialect = postgresLoad
+	}
+	source.Script(l.schema)
 	source.DB.SetMaxIdleConns(4)
-	return &load{db: source.DB, random: rand.New(rand.NewPCG(seed, 1))}
+	return l
 }
 
 // start runs the load until stop, which returns once the last transaction has ended.
@@ -63,7 +110,7 @@ func (l *load) start(t *testing.T) (stop func()) {
 		random := rand.New(rand.NewPCG(l.random.Uint64(), 0))
 		workers.Go(func() {
 			for running.Err() == nil {
-				if err := step(random); !isExpected(err) {
+				if err := step(random); !l.isExpected(err) {
 					t.Errorf("load: %v", err)
 					return
 				}
@@ -78,12 +125,6 @@ func (l *load) start(t *testing.T) (stop func()) {
 	return func() { cancel(); workers.Wait() }
 }
 
-// isExpected reports the errors of a killed server, of a conflict, and of a statement drawn for a table that has changed since.
-func isExpected(err error) bool {
-	refusal, refused := errors.AsType[*mysql.MySQLError](err)
-	return !refused || slices.Contains([]uint16{1050, 1051, 1054, 1060, 1062, 1066, 1091, 1146, 1205, 1213, 1412, 1761}, refusal.Number)
-}
-
 func (l *load) transact(random *rand.Rand) error {
 	serial, counter := l.serial.Add(1), random.IntN(16)
 	statements := []string{
@@ -92,10 +133,10 @@ func (l *load) transact(random *rand.Rand) error {
 		fmt.Sprintf("INSERT INTO journal VALUES (%d, 'née %x')", serial, random.Uint32()),
 		fmt.Sprintf("INSERT INTO tickets VALUES (%d, 0)", serial),
 		fmt.Sprintf(pick(random, "UPDATE tickets SET state = 1", "UPDATE tickets SET serial = -serial", "DELETE FROM tickets")+" WHERE serial = %d", max(0, serial-100)),
-		randomChange(random, "accounts", 200), randomChange(random, "twins", 10), randomChange(random, "resynced", 600),
-		randomChange(random, volatileTable(random), 30), randomChange(random, "owners", 30),
-		fmt.Sprintf("INSERT IGNORE INTO pets VALUES (%d, %d)", random.IntN(30), random.IntN(3)),
-		fmt.Sprintf("INSERT IGNORE INTO walks VALUES (%d, %d)", random.IntN(30), random.IntN(3)),
+		l.write(random, "accounts", 200), l.write(random, "twins", 10), l.write(random, "resynced", 600),
+		l.write(random, volatileTable(random), 30), l.write(random, "owners", 30),
+		l.wrap(fmt.Sprintf("INSERT INTO pets VALUES (%d, %d)", random.IntN(30), random.IntN(3))),
+		l.wrap(fmt.Sprintf("INSERT INTO walks VALUES (%d, %d)", random.IntN(30), random.IntN(3))),
 	}
 	rollBack := random.IntN(20) == 0
 
@@ -124,32 +165,14 @@ func (l *load) transact(random *rand.Rand) error {
 	return err
 }
 
-func randomChange(random *rand.Rand, table string, ids int) string {
-	return strings.NewReplacer("$table", table, "$id", fmt.Sprint(random.IntN(ids)), "$other", fmt.Sprint(random.IntN(ids)), "$val", fmt.Sprint(random.IntN(3))).Replace(pick(random,
-		"INSERT IGNORE INTO $table (id, val) VALUES ($id, $val), ($other, NULL)",
-		"UPDATE $table SET val = $val WHERE id BETWEEN $id AND $id+2 LIMIT 3",
-		"UPDATE IGNORE $table SET id = $other WHERE id = $id LIMIT 1",
-		"DELETE FROM $table WHERE id = $id LIMIT 3"))
+func (l *load) write(random *rand.Rand, table string, ids int) string {
+	return l.wrap(strings.NewReplacer("$table", table, "$id", fmt.Sprint(random.IntN(ids)), "$other", fmt.Sprint(random.IntN(ids)), "$val", fmt.Sprint(random.IntN(3))).
+		Replace(pick(random, l.writes...)))
 }
 
 func (l *load) alter(random *rand.Rand) error {
 	column := func() string { return fmt.Sprint("c", random.IntN(3)) }
-	statement := strings.NewReplacer("$table", volatileTable(random), "$other", volatileTable(random), "$column", column(), "$new", column()).Replace(pick(random,
-		"CREATE TABLE $table (id INT PRIMARY KEY, val INT)",
-		"CREATE TABLE $table (id INT, val INT)",
-		"CREATE TABLE $table LIKE $other",
-		"CREATE TABLE $table (PRIMARY KEY (id)) SELECT id, val FROM accounts",
-		"DROP TABLE $table",
-		"TRUNCATE TABLE $table",
-		"RENAME TABLE $table TO $other",
-		"RENAME TABLE $table TO parked, $other TO $table, parked TO $other",
-		"ALTER TABLE $table ADD $column INT DEFAULT 7",
-		"ALTER TABLE $table ADD $column VARCHAR(12) NOT NULL DEFAULT '12' FIRST",
-		"ALTER TABLE $table DROP $column",
-		"ALTER TABLE $table DROP $column, ADD $column INT DEFAULT 9",
-		"ALTER TABLE $table RENAME COLUMN $column TO $new",
-		"ALTER TABLE $table MODIFY val BIGINT",
-		"ALTER TABLE $table MODIFY val SMALLINT AFTER id"))
+	statement := strings.NewReplacer("$table", volatileTable(random), "$other", volatileTable(random), "$column", column(), "$new", column()).Replace(pick(random, l.alters...))
 	if _, err := l.db.Exec(statement); err != nil {
 		return fmt.Errorf("%s: %w", statement, err)
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -52,13 +53,21 @@ var settings = map[string]map[string]string{
 	"double": {"decimal.handling.mode": "double"},
 }
 
-func TestRecordsEqualDebeziums(t *testing.T) {
-	script, err := os.ReadFile("testdata/types.sql")
+func TestRecordsEqualThoseOfDebeziumsMySQLConnector(t *testing.T) {
+	compareWithDebezium(t, e2e.NewSource(t, e2e.GTIDOn), "testdata/mysql.sql", mysqlDifferences)
+}
+
+func TestRecordsEqualThoseOfDebeziumsPostgresConnector(t *testing.T) {
+	compareWithDebezium(t, e2e.NewPostgresSource(t), "testdata/postgres.sql", postgresDifferences)
+}
+
+func compareWithDebezium(t *testing.T, source *e2e.Source, file string, differences func(setting string) []string) {
+	script, err := os.ReadFile(file)
 	must(t, err)
 	before, during, _ := strings.Cut(string(script), "-- == during\n")
 	debezium, err := testenv.CompileDebezium(t.TempDir())
 	must(t, err)
-	source, broker := e2e.NewSource(t, e2e.GTIDOn), testenv.StartKafka(t, testenv.KafkaOptions{})
+	broker := testenv.StartKafka(t, testenv.KafkaOptions{})
 	source.Script(before)
 
 	pairs := map[string]*pair{}
@@ -72,7 +81,12 @@ func TestRecordsEqualDebeziums(t *testing.T) {
 		p.prefix, p.ours, pairs[name] = p.log.Prefix, e2e.NewPipeline(t, source, sink, options...), p
 		properties = maps.Clone(properties)
 		properties["skipped.operations"] = "none"
-		cmd, err := debezium.Command(p.prefix, source.Server, source.Database, p.file, true, properties)
+		var cmd *exec.Cmd
+		if source.Postgres != nil {
+			cmd, err = debezium.PostgresCommand(p.prefix, source.Postgres, source.Database, p.file, true, properties)
+		} else {
+			cmd, err = debezium.Command(p.prefix, source.Server, source.Database, p.file, true, properties)
+		}
 		must(t, err)
 		p.theirs, err = testenv.StartProcess(cmd)
 		must(t, err)
@@ -92,7 +106,7 @@ func TestRecordsEqualDebeziums(t *testing.T) {
 				found, err = p.compare(t, theirs)
 				return err
 			})
-			want := slices.Concat(alwaysDifferent, differentBySetting[name])
+			want := differences(name)
 			if slices.Sort(want); !slices.Equal(found, want) {
 				t.Errorf("the differences are\n%s\nwant\n%s", strings.Join(found, "\n"), strings.Join(want, "\n"))
 			}
@@ -150,9 +164,13 @@ func (p *pair) compare(t *testing.T, theirs []record) ([]string, error) {
 		ourFields, theirFields := fields(t, orNull(our.Value)), fields(t, their.Value)
 		for _, path := range slices.Concat(slices.Collect(maps.Keys(ourFields)), slices.Collect(maps.Keys(theirFields))) {
 			if ours, theirs := ourFields[path], theirFields[path]; ours != theirs && !mayDiffer(path, ours, theirs, theirFields) {
-				found[fmt.Sprintf("%s: %s is %s, not %s", table, images.Replace(path), ours, theirs)] = true
+				found[fmt.Sprintf("%s: %s is %s, not %s", table, images.Replace(path), strings.ReplaceAll(ours, strings.Repeat("x", 2500), "LARGE"), theirs)] = true
 			}
 		}
+	}
+	if p.ours.Source.Postgres != nil && len(topics[p.prefix]) > 0 {
+		found["schema changes: a topic of them"] = true
+		delete(topics, p.prefix)
 	}
 	for topic, partitions := range topics {
 		for _, r := range slices.Concat(partitions...) {

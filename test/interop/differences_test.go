@@ -21,12 +21,57 @@ func mayDiffer(path, ours, theirs string, record map[string]string) bool {
 	case op == `"r"` && path == "source.snapshot":
 		return ours == `"true"`
 	case op == `"r"`:
-		return strings.HasPrefix(path, "source.ts_") || path == "source.pos"
+		return strings.HasPrefix(path, "source.ts_") || slices.Contains([]string{"source.pos", "source.lsn", "source.txId", "source.sequence"}, path)
+	case path == "source.sequence": // no commit comes before Debezium's first
+		_, own, _ := strings.Cut(ours, ",")
+		return theirs == `"[null,`+own
 	case op == `"t"` || op == "": // Debezium rounds a statement's time, and keeps the last row's number
 		return slices.Contains([]string{"source.ts_us", "source.ts_ns", "source.thread", "source.row"}, path)
 	default:
 		return false
 	}
+}
+
+func mysqlDifferences(setting string) []string {
+	if setting == "bare" {
+		return slices.Clone(alwaysDifferent)
+	}
+	return slices.Concat(alwaysDifferent, differentByDefault)
+}
+
+func postgresDifferences(setting string) []string {
+	always := []string{
+		"extras: a further t in partition 1",
+		"extras: a further t in partition 2",
+		"schema changes: a topic of them",
+		// Debezium loses these values.
+		`extras: row.p is "(1,x)", not `,
+		`keyed: row.body is "LARGE", not "__debezium_unavailable_value"`,
+		// The WAL lacks this one of a deleted row.
+		"keyed: row.n is 0, not 7",
+	}
+	inSchemas := []string{
+		`arrays: schema.fields.row.fields.m.items.name is , not "io.debezium.data.Enum"`,
+		"arrays: schema.fields.row.fields.m.items.optional is true, not false",
+		`arrays: schema.fields.row.fields.m.items.parameters.allowed is , not "sad,glad"`,
+		"arrays: schema.fields.row.fields.m.items.version is , not 1",
+		`strings: schema.fields.row.fields.m.name is , not "io.debezium.data.Enum"`,
+		`strings: schema.fields.row.fields.m.parameters.allowed is , not "sad,glad"`,
+		"strings: schema.fields.row.fields.m.version is , not 1",
+		`extras: schema.fields.row.fields.p.field is "p", not `,
+		"extras: schema.fields.row.fields.p.optional is true, not ",
+		"extras: schema.fields.row.fields.p.position is 4, not ",
+		`extras: schema.fields.row.fields.p.type is "string", not `,
+		"keyed: schema.fields.row.fields.n.default is , not 7",
+		"keyless: a tombstone without a key",
+	}
+	lastZeros := []string{
+		"arrays: row.free.0.scale is 2, not 1",
+		`arrays: row.free.0.value is "AJY=", not "Dw=="`,
+		"numbers: row.free.scale is 4, not 2",
+		`numbers: row.free.value is "Zh798VjyqCyfS0Q=", not "AQVuDzamRD3i33k="`,
+	}
+	return slices.Concat(always, map[string][]string{"defaults": slices.Concat(inSchemas, lastZeros), "double": inSchemas}[setting])
 }
 
 var alwaysDifferent = []string{
@@ -60,5 +105,3 @@ var differentByDefault = []string{
 	"lossy: row.u8 is 18446744073709551615, not -1",
 	"lossy: schema.fields.row.fields.fallback.default is , not 7",
 }
-
-var differentBySetting = map[string][]string{"defaults": differentByDefault, "double": differentByDefault}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"math"
 	"math/big"
@@ -72,16 +73,21 @@ func (o Options) postgresCodec(f *change.Field) (c codec, special bool) {
 		return o.arrayCodec(f, element, unfit)
 	case n.name == "timestamp with time zone":
 		return dateCodec(f, "instant", logical("string", "io.debezium.time.ZonedTimestamp"), func(dst []byte, micros int64) []byte {
-			return append(appendISO(append(dst, '"'), micros, time.UTC, 6), 'Z', '"')
+			return append(appendISO(append(dst, '"'), micros, time.UTC, t.Scale), 'Z', '"')
 		}), true
-	case t.Kind == change.Time && t.Scale >= 1 && t.Scale <= 3:
+	case t.Kind == change.Time && t.Scale <= 3:
 		return exact("milliseconds", logical("int32", "io.debezium.time.Time"), func(dst, value []byte) []byte { return strconv.AppendInt(dst, change.Signed(value)/1000, 10) }), true
 	case t.Kind != change.Text:
 		return c, false
 	}
+	if t.Shape == change.Hstore || t.Shape == change.Ltree {
+		n.name = t.Shape
+	}
 	switch n.name {
-	case "uuid", "xml":
-		return textCodec(logical("string", "io.debezium.data."+map[string]string{"uuid": "Uuid", "xml": "Xml"}[n.name])), true
+	case "uuid", "xml", "tsvector", change.Ltree:
+		return textCodec(logical("string", "io.debezium.data."+strings.ToUpper(n.name[:1])+n.name[1:])), true
+	case change.Hstore:
+		return fromText(logical("string", "io.debezium.data.Json"), appendHstore)
 	case "numeric", "money":
 		c, special = fromText(o.numberCodec(n))
 		c.form, c.merges = fmt.Sprint(c.form, n.argument(1, -1)), o.Decimals == "double"
@@ -153,6 +159,17 @@ func twosComplement(n *big.Int) []byte {
 		digits[i] = ^digits[i]
 	}
 	return digits
+}
+
+// appendHstore spells the pairs as a JSON object in a string.
+func appendHstore(dst, text []byte) ([]byte, bool) {
+	var pairs pgtype.Hstore
+	var object bytes.Buffer
+	encoder := json.NewEncoder(&object)
+	if encoder.SetEscapeHTML(false); pairs.Scan(string(text)) != nil || encoder.Encode(pairs) != nil {
+		return dst, false
+	}
+	return appendString(dst, bytes.TrimSpace(object.Bytes()))
 }
 
 func appendPoint(dst, text []byte) ([]byte, bool) {

@@ -228,6 +228,12 @@ func (o *object) Report(adjust change.AdjustFunc) {
 func (o *object) schema(name string) connect {
 	var fields []string
 	for m := range slices.Values(o.members) {
+		// Debezium gives these a default, and a key's partition goes by the bytes of its schema too.
+		if t := &m.field.Type; t.Shape == change.Serial && t.Kind == change.Int {
+			m.schema.extra += `,"default":0`
+		} else if t.Shape == change.Serial {
+			m.schema = m.schema.with("default", "00000000-0000-0000-0000-000000000000")
+		}
 		fields = append(fields, m.schema.field(m.field.Name, m.field.Nullable))
 	}
 	return structure(name, 0, fields...)

@@ -79,7 +79,9 @@ func (cat *catalog) define(t *table, withoutLog bool) *definition {
 			continue
 		}
 		column := change.Column{ID: i + 1, Name: a.name, Type: cat.types.typeOf(a.typ, a.modifier, a.typeName), Nullable: !a.notNull, Comment: &a.comment}
-		column.Default = defaultOf(&column, a.fallback)
+		if column.Default = defaultOf(&column, a.fallback); a.notNull && serialDefault.MatchString(a.fallback) && (column.Type.Kind == change.Int || column.Type.Native == "uuid") {
+			column.Type.Shape = change.Serial
+		}
 		c := columnState{Number: i + 1, Type: a.typ, Modifier: a.modifier, ChangedBy: a.changedBy}
 		c.Base, _, _ = cat.types.underlying(a.typ, a.modifier, "")
 		c.Spelling, c.LastLabel = cat.types.spelling(a.typ, math.MaxUint32)
@@ -168,6 +170,7 @@ func (t *table) fullIdentityStatements(wanted func(*table) bool) string {
 
 var (
 	constantDefault = regexp.MustCompile(`^(?:(\d+(?:\.\d+)?|true|false)|'((?:[^']|'')*)'::[\w" .]+(?:\[\])?)$`)
+	serialDefault   = regexp.MustCompile(`^(nextval\(.*|[\w."]*uuid\w*\(\))$`)
 	clockDefault    = regexp.MustCompile(`^(now\(\)|CURRENT_TIMESTAMP|LOCALTIMESTAMP)$`)
 )
 

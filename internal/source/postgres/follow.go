@@ -225,7 +225,7 @@ func (s *Source) Follow(ctx context.Context, job string, from change.Bookmark) (
 // stream begins at the slot's own position, which may be before the bookmark.
 func (o *opening) stream(ctx context.Context, slot string, b bookmark) (_ *stream, err error) {
 	s := o.source
-	st := &stream{source: s, mark: b, ready: sched.NewSignal(), relations: map[oid]*sentTable{}, rereadRows: 1,
+	st := &stream{source: s, mark: b, lastEnd: b.LSN, ready: sched.NewSignal(), relations: map[oid]*sentTable{}, rereadRows: 1,
 		registry: registry{source: s, names: map[oid]change.TableName{}, states: map[change.TableName]trackedTable{}, truncatedBy: map[oid]uint32{}}}
 	st.watcher = &watcher{source: s, asked: sched.NewSignal(), news: sched.NewSignal(), ready: st.ready}
 	command := fmt.Sprintf("START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names %s)", quote(slot), o.slot.confirmed, quoteText(quote(s.config.Publication)))

@@ -31,6 +31,8 @@ type stream struct {
 	// mark is as of the last boundary, and at is its place, which lies within the commit of a transaction that is partly delivered.
 	mark bookmark
 	at   atomic.Uint64
+	// lastEnd is that of the last commit with rows, or where the stream began.
+	lastEnd lsn
 	// looked is the number of the last look that it has followed, and due is the next to follow.
 	looked uint64
 	due    *look
@@ -169,7 +171,7 @@ func (st *stream) begin(c commit, id uint32) {
 func (st *stream) commit(end lsn) *change.Event {
 	tx := st.transaction
 	if st.source.delivered.commit(tx.id, end); tx.changes > 0 && tx.LSN >= st.mark.LSN {
-		st.mark.Last = tx.commit
+		st.mark.Last, st.lastEnd = tx.commit, end
 	}
 	if st.advance(end); st.mark.Part != nil && st.mark.Part.Commit < end {
 		st.mark.Part = nil
@@ -340,7 +342,7 @@ func (st *stream) originAt(at lsn) *change.Origin {
 	st.origin = st.Origin()
 	if tx := &st.transaction; tx.LSN != 0 {
 		st.origin.Offset, st.origin.Transaction, st.origin.Time = uint64(at), strconv.FormatUint(uint64(uint32(tx.id)), 10), timeOf(tx.Time)
-		st.origin.Segment = strconv.FormatUint(uint64(st.mark.Last.LSN), 10)
+		st.origin.Segment = strconv.FormatUint(uint64(st.lastEnd), 10)
 	} else {
 		st.origin.Time = time.Now()
 	}

@@ -24,7 +24,9 @@ type ownType struct {
 	modifier      int32
 	// baseName spells a domain's base, and parts holds the types that a composite or a range is made of.
 	baseName string
-	parts    []oid
+	// name is set for one that an extension may have made.
+	name  string
+	parts []oid
 	// labels is an enum's, by their own OIDs.
 	labels map[oid]string
 }
@@ -37,7 +39,7 @@ func readOwnTypes(ctx context.Context, c conn, wanted []oid) (ownTypes, error) {
 	for len(wanted) > 0 {
 		rows, err := c.query(ctx, `SELECT t.oid, typbasetype, CASE typcategory WHEN 'A' THEN typelem END, typtypmod, format_type(NULLIF(typbasetype, 0), typtypmod),
 			concat_ws(' ', (SELECT string_agg(atttypid::text, ' ' ORDER BY attnum) FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0),
-				(SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid))), e.oid, enumlabel
+				(SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid))), e.oid, enumlabel, CASE typtype WHEN 'b' THEN typname END
 			FROM pg_type t LEFT JOIN pg_enum e ON enumtypid = t.oid WHERE t.oid = ANY ($1)`, arrayOf(wanted))
 		if err != nil {
 			return nil, err
@@ -46,7 +48,7 @@ func readOwnTypes(ctx context.Context, c conn, wanted []oid) (ownTypes, error) {
 		for _, row := range rows {
 			id := oid(number(row[0]))
 			if types[id] == nil {
-				t := &ownType{base: oid(number(row[1])), element: oid(number(row[2])), modifier: modifierOf(row[3]), baseName: row[4], labels: map[oid]string{}}
+				t := &ownType{base: oid(number(row[1])), element: oid(number(row[2])), modifier: modifierOf(row[3]), baseName: row[4], name: row[8], labels: map[oid]string{}}
 				for part := range strings.FieldsSeq(row[5]) {
 					t.parts = append(t.parts, oid(number(part)))
 				}
@@ -108,6 +110,8 @@ func (ts ownTypes) typeOf(id oid, modifier int32, name string) change.Type {
 		t.Native = name
 	case own != nil && own.element != 0:
 		t.Native = "text[]"
+	case own != nil && (own.name == change.Hstore || own.name == change.Ltree):
+		t.Native, t.Shape = "text", own.name
 	default:
 		t.Native = "text"
 	}
