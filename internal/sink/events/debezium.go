@@ -132,9 +132,7 @@ func (s *source) append(dst []byte, origin change.PackedOrigin, snapshot bool) [
 
 func (s *source) turnTo(origin change.PackedOrigin, snapshot bool) {
 	s.event = append(s.event[:0], origin.Event()...)
-
 	micros := origin.UnixMicro()
-
 	b := append(append(s.beforeRow[:0], `{"version":"tailrace","connector":"`...), s.connector...)
 	b = append(append(b, `","name":`...), s.server...)
 	b = strconv.AppendBool(append(number(b, `,"ts_ms":`, micros/1000), `,"snapshot":"`...), snapshot)

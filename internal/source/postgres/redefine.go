@@ -94,8 +94,11 @@ func (r *redefinition) add(column *change.Column, number int) {
 	r.change.Initial[column.ID], column.Nullable = initial, column.Nullable || initial.Null
 }
 
-// toToday takes the table all the way. It is given, for some leaves, the transaction of a TRUNCATE that the stream has shown.
-func (r *redefinition) toToday(truncatedBy map[oid]uint32) *change.SchemaChange {
+// mayBeTruncated is for toToday while the stream has yet to reach the catalog.
+func mayBeTruncated(*table) bool { return true }
+
+// toToday takes the table all the way. It is told whether a leaf's new file is that of a TRUNCATE.
+func (r *redefinition) toToday(isTruncated func(leaf *table) bool) *change.SchemaChange {
 	r.build(r.now.schema.Columns, r.now.state)
 	altered := len(r.now.state.Columns) > 0 && r.now.state.Last != r.was.Last
 	for _, was := range r.was.Columns {
@@ -118,7 +121,7 @@ func (r *redefinition) toToday(truncatedBy map[oid]uint32) *change.SchemaChange 
 		case is.File == was.File:
 		case altered:
 			r.recopy("it was rewritten with a change to its columns, which may have changed their values")
-		case !strings.HasPrefix(is.Published, listedItself) && truncatedBy[id] != r.catalog.tables[id].changedBy:
+		case !strings.HasPrefix(is.Published, listedItself) && !isTruncated(r.catalog.tables[id]):
 			r.recopy("it was rewritten, and may have been unlogged for a while")
 		}
 	}
@@ -149,15 +152,15 @@ func (r *redefinition) checkNewLeaves(ctx context.Context, s *Source) error {
 func (r *redefinition) toRelation(sent *relation) *change.SchemaChange {
 	numbers := numbersOf(sent, r.tracked, &r.was, r.today)
 	if numbers == nil || slices.ContainsFunc(r.was.Key, func(number int) bool { return !slices.Contains(numbers, number) }) ||
-		!slices.Equal(r.was.Key, r.now.state.Key) || !sent.logs(numbers, r.was.Key, r.tracked.BeforeCure == "") {
+		!sent.logs(numbers, r.was.Key, r.tracked.BeforeCure == "") {
 		if r.tracked.SourceData == r.now.schema.SourceData {
 			return nil // it is being copied again already
 		}
 		r.recopy("its definition has changed, and more than one history fits the rows in between")
-		if !slices.Equal(r.was.Key, r.now.state.Key) || r.tracked.BeforeCure == "" && r.now.schema.BeforeCure != "" {
-			r.change.Recopy = "its key or its replica identity has changed"
+		if r.tracked.BeforeCure == "" && r.now.schema.BeforeCure != "" {
+			r.change.Recopy = "its replica identity has changed"
 		}
-		return r.toToday(nil)
+		return r.toToday(mayBeTruncated)
 	}
 	next := r.was
 	next.Columns = nil
@@ -171,7 +174,7 @@ func (r *redefinition) toRelation(sent *relation) *change.SchemaChange {
 	r.build(columns, next)
 	if r.change.Schema.BeforeCure = r.tracked.BeforeCure; r.change.Recopy != "" {
 		r.change.Clauses, r.change.Renamed = map[int]change.Clause{}, nil
-		return r.toToday(nil)
+		return r.toToday(mayBeTruncated)
 	} else if len(r.change.Clauses) == 0 && r.change.Schema.SourceData == r.tracked.SourceData {
 		return nil
 	}

@@ -17,7 +17,7 @@ type registry struct {
 	// names holds, by their leaves, the tables that were tracked at the last look, and states each one's as it was last read.
 	names  map[oid]change.TableName
 	states map[change.TableName]trackedTable
-	// followed is the catalog of that look, and truncatedBy is as in redefinition.toToday.
+	// followed is the catalog of that look, and truncatedBy holds the transaction of each leaf's last TRUNCATE.
 	followed    *catalog
 	truncatedBy map[oid]uint32
 }
@@ -98,7 +98,7 @@ func (g *registry) follow(ctx context.Context, cat *catalog) (changes []change.S
 			continue
 		}
 		r := newRedefinition(name, t.schema, t.state, cat)
-		r.toToday(g.truncatedBy).To = today.name
+		r.toToday(func(leaf *table) bool { return g.truncatedBy[leaf.oid] == leaf.changedBy }).To = today.name
 		if err := r.checkNewLeaves(ctx, g.source); err != nil {
 			return nil, err
 		}
@@ -108,6 +108,26 @@ func (g *registry) follow(ctx context.Context, cat *catalog) (changes []change.S
 		changes, g.followed = append(changes, g.untracked(cat, tracked, changes)...), cat
 	}
 	return changes, nil
+}
+
+// redefineAhead returns what must happen to a table before a relation's rows, or nil. Those may be from after whatever
+// will have it copied again, and a changelog would not be valid with them, so that copy starts now.
+func (g *registry) redefineAhead(ctx context.Context, t *sentTable) (*change.SchemaChange, error) {
+	begin := func() *redefinition {
+		return newRedefinition(t.tracked.name, t.tracked.schema, t.tracked.state, t.catalog)
+	}
+	if r := begin(); r.now.schema.SourceData != t.tracked.schema.SourceData {
+		c := r.toToday(mayBeTruncated)
+		if _, known := r.was.Leaves[t.oid]; !known {
+			if err := r.checkNewLeaves(ctx, g.source); err != nil {
+				return nil, err
+			}
+		}
+		if c.Recopy != "" {
+			return c, nil
+		}
+	}
+	return begin().toRelation(t.relation), nil
 }
 
 // untracked returns what has become of the other tables since the last look. At the first, it knows only of those that have taken a tracked one's name.

@@ -95,11 +95,10 @@ func (st *stream) Decode(ctx context.Context, t *change.Table, sequence uint64, 
 			return err
 		}
 	}
-
 	return nil
 }
 
-// checkLabels finds a label that was added, used and renamed between two looks at the catalog.
+// checkLabels finds a label that has been renamed, even if it was also added and used between two looks at the catalog.
 func (st *stream) checkLabels(ctx context.Context, p *plan) error {
 	if p.strangeLabel(&p.change.new) < 0 {
 		return nil
@@ -109,7 +108,13 @@ func (st *stream) checkLabels(ctx context.Context, p *plan) error {
 		return err
 	}
 	p.readLabels(l.catalog)
-	if at := p.strangeLabel(&p.change.new); at >= 0 {
+	at := p.strangeLabel(&p.change.new)
+	for i := range p.labels {
+		if spelling, _ := l.catalog.types.spelling(p.state.Columns[i].Type, p.state.Columns[i].LastLabel); spelling != p.state.Columns[i].Spelling {
+			at = i
+		}
+	}
+	if at >= 0 {
 		return &change.RecopyError{Reason: "the type of its column " + p.table.Schema.Columns[at].Name + " now spells its values otherwise"}
 	}
 	return nil
@@ -131,7 +136,6 @@ func (p *plan) append(kind byte, hasNew bool, version uint64, into *change.Batch
 		err = p.appendRow(&c.old, !c.wholeOld, change.Delete, version+1, into)
 	case t.Befores && c.wholeOld:
 		err = p.appendRow(&c.old, false, change.Before, version+1, into)
-
 	}
 	switch {
 	case err != nil || !hasNew:

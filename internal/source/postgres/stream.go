@@ -322,10 +322,10 @@ func (st *stream) resolve(t *sentTable) (*change.Event, error) {
 	if t.checked = t.tracked.schema; today == nil || today.root != today {
 		return nil, nil
 	}
-	c := newRedefinition(t.tracked.name, t.tracked.schema, t.tracked.state, t.catalog).toRelation(t.relation)
+	c, err := st.registry.redefineAhead(st.ctx, t)
 	switch {
 	case c == nil:
-		return nil, nil
+		return nil, err
 	case st.open:
 		t.checked = nil
 		return st.endPart(), nil

@@ -129,7 +129,7 @@ func (st *stream) fill(ctx context.Context, c *rowChange, rest []message, today 
 		}
 		st.large.put(t.oid, key, c.new.values, since)
 	}
-	if !known {
+	if !known && p.table.Befores { // a copy that keeps no history is none the worse
 		column := p.table.Schema.Columns[slices.Index(p.sentAt, wanted[0])].Name
 		st.source.config.Adjust(p.table.Name, column, "an update that lacks this value is merged into the row's next change; REPLICA IDENTITY FULL keeps each", 1)
 	}
