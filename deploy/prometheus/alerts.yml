@@ -22,7 +22,21 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.job_name }} is {{ $value | humanizeDuration }} behind. It must catch up before the source purges its binlog."
+          summary: "{{ $labels.job_name }} is {{ $value | humanizeDuration }} behind. It must catch up before the source gives up its log."
+
+      # Only a process that runs reports its slot, so keep TailraceDown too.
+      - alert: TailraceSlotHoldsWAL
+        expr: tailrace_slot_held_bytes > 10 * 2^30
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The slot {{ $labels.slot }} holds {{ $value | humanize1024 }}B of WAL. The job is behind, or a transaction at the source is long open."
+
+      - alert: TailraceSlotNearlyLost
+        expr: tailrace_slot_safe_bytes < tailrace_slot_held_bytes / 4
+        labels: {severity: critical}
+        annotations:
+          summary: "The source gives up the slot {{ $labels.slot }} after {{ $value | humanize1024 }}B more of WAL. Raise max_slot_wal_keep_size, or every table is copied again."
 
       - alert: TailraceTableParked
         expr: tailrace_tables{state="parked"} > 0

@@ -26,6 +26,7 @@ var contract = map[string]func(*trial){
 	"lookups":                 lookupsFindCurrentRows,
 	"odd_names":               oddNames,
 	"requests_outlive_askers": requestsOutliveAskers,
+	"erase":                   anErasedJobLeavesNothing,
 }
 
 func TestContract(t *testing.T) {
@@ -300,5 +301,15 @@ func requestsOutliveAskers(t *trial) {
 			t.Fatalf("the requests are %v, %v, want %v", got, err, asked)
 		}
 		must(t.T, t.sink.Dismiss(t.Context(), asked[:1]))
+	}
+}
+
+func anErasedJobLeavesNothing(t *trial) {
+	must(t.T, t.sink.Commit(t.Context(), change.Entries{"head": []byte("1"), "more": []byte("2")}))
+	must(t.T, t.sink.Ask(t.Context(), change.Request{ID: "a", All: true}))
+	must(t.T, t.sink.Erase(t.Context()))
+	t.expectCheckpoint("job", nil)
+	if requests, err := t.open("job").Requests(t.Context()); err != nil || len(requests) > 0 {
+		t.Errorf("the requests are %v, %v", requests, err)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql"
+	"github.com/tailrace-cdc/tailrace/internal/source/postgres"
 	"github.com/tailrace-cdc/tailrace/internal/testenv"
 	"github.com/tailrace-cdc/tailrace/test/sim"
 )
@@ -36,6 +39,7 @@ type place struct {
 var families = map[string]func(*testing.T) func(*testing.T) place{
 	"mysql-gtid":   mysqlFamily(true),
 	"mysql-offset": mysqlFamily(false),
+	"postgres":     postgresFamily,
 	"model": func(*testing.T) func(*testing.T) place {
 		return func(*testing.T) place {
 			db := sim.NewDatabase()
@@ -70,6 +74,41 @@ func (run mysqlApplication) Delete(name change.TableName, id int64) {
 
 func (run mysqlApplication) AddColumn(name change.TableName, column string, initial int64) {
 	run(fmt.Sprintf("ALTER TABLE %s ADD %s BIGINT NOT NULL DEFAULT %d", name, column, initial))
+}
+
+// postgresFamily gives each place a slot. Its tables are published from the start, and log their rows whole.
+func postgresFamily(t *testing.T) func(*testing.T) place {
+	server := testenv.StartPostgresWith(t, testenv.PostgresOptions{Version: os.Getenv("TAILRACE_POSTGRES"), Logical: true, Args: []string{"--autovacuum=off"}})
+	addr, places := netip.MustParseAddrPort(server.Addr), 0
+	run := postgresApplication(func(script string) {
+		if err := server.RunScript("postgres", "postgres", script); err != nil {
+			t.Error(err)
+		}
+	})
+	run("CREATE PUBLICATION everything FOR ALL TABLES")
+	return func(t *testing.T) place {
+		places++
+		return place{run, func(selection change.Selection) (*change.Source, error) {
+			return postgres.Open(t.Context(), postgres.Config{Host: addr.Addr().String(), Port: int(addr.Port()), User: "postgres", Database: "postgres",
+				Timeout: time.Minute, LockWait: time.Minute, Slot: fmt.Sprint("slot", places), Publication: "everything", Selection: selection, Log: slog.New(slog.DiscardHandler)})
+		}}
+	}
+}
+
+type postgresApplication func(script string)
+
+func (run postgresApplication) Put(name change.TableName, id, v int64) {
+	run(fmt.Sprintf(`SELECT 'CREATE SCHEMA IF NOT EXISTS %s; CREATE TABLE %s (id bigint PRIMARY KEY, v bigint NOT NULL); ALTER TABLE %[2]s REPLICA IDENTITY FULL'
+		WHERE to_regclass('%[2]s') IS NULL \gexec
+		INSERT INTO %[2]s VALUES (%d, %d) ON CONFLICT (id) DO UPDATE SET v = %[4]d`, name.Database, name, id, v))
+}
+
+func (run postgresApplication) Delete(name change.TableName, id int64) {
+	mysqlApplication(run).Delete(name, id)
+}
+
+func (run postgresApplication) AddColumn(name change.TableName, column string, initial int64) {
+	mysqlApplication(run).AddColumn(name, column, initial)
 }
 
 var contract = map[string]func(*trial){
@@ -114,6 +153,8 @@ type trial struct {
 	*change.Source
 	name  change.TableName
 	table *change.Table
+	// leased means that it holds the lease of the job that it follows the log as.
+	leased bool
 }
 
 func (t *trial) Selects(name change.TableName) bool    { return name == t.name }
@@ -226,6 +267,9 @@ func rowsAreReadByAnyColumn(t *trial) {
 }
 
 func aWatchedTableGivesOnlyWhatChangesItsColumns(t *trial) {
+	if t.LogsCascades {
+		t.Skip("a source that logs its cascades has no table watched")
+	}
 	other := &change.Table{Name: change.TableName{Database: t.name.Database, Table: "other"}, Schema: t.table.Schema, Watched: []int{0}}
 	t.Put(other.Name, 1, 1)
 	t.Log.Watch([]change.TableName{other.Name})
@@ -246,6 +290,12 @@ func aWatchedTableGivesOnlyWhatChangesItsColumns(t *trial) {
 }
 
 func (t *trial) follow(from change.Bookmark) change.Stream {
+	if !t.leased {
+		_, err := t.Lease.Acquire(t.Context(), t.Name(), func() error { return nil })
+		t.must(err)
+		t.leased = true
+	}
+	t.must(t.Log.Probe(t.Context(), t.Name(), from))
 	stream, continuity, err := t.Log.Follow(t.Context(), t.Name(), from)
 	t.must(err)
 	if t.Cleanup(stream.Close); continuity != change.SameServer {
@@ -275,9 +325,13 @@ func (t *trial) readToEnd(stream change.Stream) (text string, versions []uint64)
 		case e.Kind == change.Statement:
 			effects, err := stream.Interpret(t.Context(), tracked{t.table})
 			t.must(err)
-			c := effects.Tables[0]
-			added := c.Schema.Columns[len(c.Schema.Columns)-1]
-			text += fmt.Sprintf("%s to %s adds %s as %d, with %s|", c.From.Table, c.To.Table, added.Name, added.ID, c.Initial[added.ID].Text)
+			for _, c := range effects.Tables {
+				if c.From == t.name {
+					added := c.Schema.Columns[len(c.Schema.Columns)-1]
+					text += fmt.Sprintf("%s to %s adds %s as %d, with %s|", c.From.Table, c.To.Table, added.Name, added.ID, c.Initial[added.ID].Text)
+					t.table.Schema = c.Schema
+				}
+			}
 		case e.Kind == change.Boundary && b.Len() > 0:
 			text, versions = text+spell(b)+"|", append(versions, b.Versions...)
 			b.Truncate(0)
@@ -313,6 +367,7 @@ func aBookmarkReplaysWithTheSameVersions(t *trial) {
 	t.must(err)
 	t.change()
 	first, versions := t.readToEnd(stream)
+	t.readToEnd(stream) // a source that looks for DDL has passed a position only after a look that finds none
 	end, err := stream.Bookmark()
 	t.must(err)
 	head, err := t.Log.Head(t.Context())

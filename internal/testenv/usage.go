@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -54,13 +55,24 @@ func (p *Process) CPU() time.Duration {
 	if !p.Running() {
 		return p.Wait().UserTime() + p.Wait().SystemTime()
 	}
-	const userField, tick = 11, 10 * time.Millisecond
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.PID()))
-	var user, system int64
-	if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > userField+1 {
-		_, _ = fmt.Sscan(fields[userField]+" "+fields[userField+1], &user, &system)
+	return cpuOf(strconv.Itoa(p.PID()))
+}
+
+// cpuOf counts a process's children too, ended or not.
+func cpuOf(pid string) (total time.Duration) {
+	const userField, fieldCount, tick = 11, 4, 10 * time.Millisecond
+	stat, _ := os.ReadFile("/proc/" + pid + "/stat")
+	if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) >= userField+fieldCount {
+		for _, field := range fields[userField : userField+fieldCount] {
+			ticks, _ := strconv.Atoi(field)
+			total += time.Duration(ticks) * tick
+		}
 	}
-	return time.Duration(user+system) * tick
+	children, _ := os.ReadFile("/proc/" + pid + "/task/" + pid + "/children")
+	for child := range strings.FieldsSeq(string(children)) {
+		total += cpuOf(child)
+	}
+	return total
 }
 
 // CPU is the processor time that the server has used since it last started.

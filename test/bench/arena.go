@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"reflect"
+	"slices"
 	"syscall"
 	"time"
 
@@ -24,13 +26,16 @@ type arena struct {
 	// twin, unless nil, has the servers of a peer that needs another source. It is opened, loaded and closed with this one.
 	twin *arena
 
-	dir        string
+	dir string
+	// Either source or postgres is set.
 	source     *testenv.MySQL
+	postgres   *testenv.Postgres
 	db         *sql.DB
 	clickhouse *testenv.ClickHouse
-	// sink and connector are started for the first contender that needs them.
-	sink      *testenv.MySQL
-	connector *testenv.Debezium
+	// These are started for the first contender that needs them.
+	postgresSink *testenv.Postgres
+	sink         *testenv.MySQL
+	connector    *testenv.Debezium
 
 	// start and end are the binlog before and after the load.
 	start, end place
@@ -49,10 +54,16 @@ func (a *arena) open() (err error) {
 	if a.dir, err = os.MkdirTemp("", "tailrace-bench-"); err != nil {
 		return err
 	}
-	if a.source, err = testenv.LaunchMySQL(testenv.MySQLOptions{GTID: true, Args: serverArgs}); err != nil {
+	if a.clickhouse, err = testenv.LaunchClickHouse(); err != nil {
 		return err
 	}
-	if a.clickhouse, err = testenv.LaunchClickHouse(); err != nil {
+	if a.workload.fromPostgres {
+		if err = a.openPostgres(); err != nil {
+			return err
+		}
+		return a.workload.create(a)
+	}
+	if a.source, err = testenv.LaunchMySQL(testenv.MySQLOptions{GTID: true, Args: serverArgs}); err != nil {
 		return err
 	}
 	if err = a.source.RunScript("", "CREATE DATABASE "+database); err != nil {
@@ -74,16 +85,20 @@ func (a *arena) close() {
 	if a.twin != nil {
 		a.twin.close()
 	}
-	if a.source != nil {
-		a.source.Close()
-	}
-	if a.sink != nil {
-		a.sink.Close()
-	}
-	if a.clickhouse != nil {
-		a.clickhouse.Close()
+	for _, s := range a.servers() {
+		s.Close()
 	}
 	_ = os.RemoveAll(a.dir) // at worst some temporary files stay
+}
+
+type server interface {
+	CPU() time.Duration
+	Close()
+}
+
+// servers returns those that have been started.
+func (a *arena) servers() []server {
+	return slices.DeleteFunc([]server{a.source, a.postgres, a.clickhouse, a.sink, a.postgresSink}, func(s server) bool { return reflect.ValueOf(s).IsNil() })
 }
 
 func (a *arena) head() (p place, err error) {
@@ -100,6 +115,9 @@ func (a *arena) load() (err error) {
 	}
 	if err = a.workload.load(a); err != nil {
 		return err
+	}
+	if a.postgres != nil {
+		return a.describePostgres()
 	}
 	if a.end, err = a.head(); err != nil {
 		return err
@@ -131,10 +149,9 @@ func (a *arena) await(done func() (bool, error)) error {
 	}
 }
 
-func (a *arena) serversCPU() time.Duration {
-	total := a.source.CPU() + a.clickhouse.CPU()
-	if a.sink != nil {
-		total += a.sink.CPU()
+func (a *arena) serversCPU() (total time.Duration) {
+	for _, s := range a.servers() {
+		total += s.CPU()
 	}
 	return total
 }
@@ -181,7 +198,13 @@ func (a *arena) execute(cmd *exec.Cmd, done func() (bool, error)) (sample, error
 
 // tailrace returns a command with default settings.
 func (a *arena) tailrace(subcommand, name, to string, arguments ...string) *exec.Cmd {
-	return exec.Command(a.binary, append([]string{subcommand, "--from", a.source.CDCURL(database), "--to", to, "--name", name}, arguments...)...)
+	var from string
+	if a.postgres != nil {
+		from = a.postgres.URL("postgres", database)
+	} else {
+		from = a.source.CDCURL(database)
+	}
+	return exec.Command(a.binary, append([]string{subcommand, "--from", from, "--to", to, "--name", name}, arguments...)...)
 }
 
 func (a *arena) catchUp(name, to string) (sample, error) {
@@ -189,9 +212,9 @@ func (a *arena) catchUp(name, to string) (sample, error) {
 }
 
 // ours is tailrace. If it follows, it starts from a checkpoint of before the load; if not, it takes a snapshot.
-func (a *arena) ours(follows bool, url func(name string) (string, error), check func(name string) error) contender {
+func (a *arena) ours(who string, follows bool, url func(name string) (string, error), check func(name string) error) contender {
 	run := func(run int) (name string, s sample, err error) {
-		name = runName("ours", follows, run)
+		name = runName(who, follows, run)
 		to, err := url(name)
 		if err == nil {
 			s, err = a.catchUp(name, to)

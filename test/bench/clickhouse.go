@@ -13,7 +13,7 @@ func (a *arena) clickHouseURL(database string) (string, error) {
 }
 
 func (a *arena) intoClickHouse(follows bool) contender {
-	return a.ours(follows, a.clickHouseURL, a.checkClickHouse)
+	return a.ours("clickhouse", follows, a.clickHouseURL, a.checkClickHouse)
 }
 
 func (a *arena) checkClickHouse(database string) error { return a.checkRounded(database, false) }
@@ -21,6 +21,9 @@ func (a *arena) checkClickHouse(database string) error { return a.checkRounded(d
 // checkRounded may forgive the last digits of a DOUBLE, which mysql() gets wrong: it reads 0.3125 as 0.31250000000000006.
 func (a *arena) checkRounded(database string, rounds bool) error {
 	if err := a.check(func(t *table) (string, error) {
+		if a.postgres != nil {
+			return a.clickhouse.Do(a.ctx, ordersInClickHouse+database+".orders FINAL")
+		}
 		row := strings.Join(t.inClickHouse, ", ")
 		for i := 0; i < len(t.doubles) && rounds; i++ {
 			row = strings.ReplaceAll(row, "`"+t.doubles[i]+"`", "round(`"+t.doubles[i]+"`, 9)")
@@ -35,12 +38,20 @@ func (a *arena) checkRounded(database string, rounds bool) error {
 
 // clickHouseItself reads the source's one table into a table that tailrace has made, so both fill the same.
 func (a *arena) clickHouseItself() contender {
-	c := a.ours(true, func(name string) (string, error) { return a.clickHouseURL("peer_" + name) }, nil)
-	c.name, c.run = "INSERT … SELECT FROM mysql()", func(run int) (sample, error) {
-		into, table := "peer_"+runName("ours", true, run), a.tables[0].name
+	c, function := a.ours("peer", true, a.clickHouseURL, nil), "mysql"
+	if a.workload.fromPostgres {
+		function = "postgresql"
+	}
+	c.name, c.run = "INSERT … SELECT FROM "+function+"()", func(run int) (sample, error) {
+		into, table := runName("peer", true, run), a.tables[0].name
+		var arguments string
+		if a.postgres != nil {
+			arguments = fmt.Sprintf("('%s', '%s', '%s', 'postgres', '')", a.postgres.Addr, database, table)
+		} else {
+			arguments = fmt.Sprintf("('%s', '%s', '%s', 'root', '') SETTINGS mysql_datatypes_support_level = 'decimal,datetime64,date2Date32'", a.source.Addr, database, table)
+		}
 		s, err := a.timed(func() error {
-			_, err := a.clickhouse.Do(a.ctx, fmt.Sprintf("INSERT INTO %s.%s SELECT *, 1, 0 FROM mysql('%s', '%s', '%[2]s', 'root', '') "+
-				"SETTINGS mysql_datatypes_support_level = 'decimal,datetime64,date2Date32'", into, table, a.source.Addr, database))
+			_, err := a.clickhouse.Do(a.ctx, "INSERT INTO "+into+"."+table+" SELECT *, 1, 0 FROM "+function+arguments)
 			return err
 		})
 		if err != nil {

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 
@@ -15,7 +17,7 @@ import (
 )
 
 func (a *arena) intoFiles(follows bool) contender {
-	return a.ours(follows, func(name string) (string, error) { return "file:" + filepath.Join(a.dir, name), nil },
+	return a.ours("files", follows, func(name string) (string, error) { return "file:" + filepath.Join(a.dir, name), nil },
 		func(name string) error { return a.checkFiles(filepath.Join(a.dir, name)) })
 }
 
@@ -38,7 +40,13 @@ func (a *arena) debezium(follows bool) contender {
 		}
 		path := filepath.Join(dir, "events.jsonl")
 		_ = os.Remove(path) // an earlier run's, if there was one
-		cmd, err := a.connector.Command(name, a.source, database, path, false, debeziumSettings)
+		var cmd *exec.Cmd
+		if settings := maps.Clone(debeziumSettings); a.postgres != nil {
+			settings["snapshot.mode"], settings["publication.name"] = "no_data", "peers"
+			cmd, err = a.connector.PostgresCommand(name, a.postgres, database, path, false, settings)
+		} else {
+			cmd, err = a.connector.Command(name, a.source, database, path, false, settings)
+		}
 		if err != nil {
 			return sample{}, err
 		}
@@ -47,7 +55,7 @@ func (a *arena) debezium(follows bool) contender {
 	c := contender{name: "Debezium", run: func(run int) (sample, error) {
 		name, last := runName("debezium", follows, run), `"snapshot":"last"`
 		if follows { // churn ends with a delete
-			last = fmt.Sprintf(`{"before":{"id":%d,`, a.rows/2-900)
+			last = fmt.Sprintf(`{"before":{"id":%d,`, a.lastDeleted())
 		}
 		s, err := runUntil(name, func(line []byte) bool {
 			return bytes.Contains(line, []byte(last)) && bytes.Contains(line, []byte(`"after":null`)) == follows
@@ -60,6 +68,9 @@ func (a *arena) debezium(follows bool) contender {
 	if follows {
 		c.prepare = func(run int) error {
 			name := runName("debezium", follows, run)
+			if a.postgres != nil {
+				return a.createSlot(name)
+			}
 			_, err := runUntil(name, func([]byte) bool { return a.connector.HasStreamed(name) })
 			return err
 		}
@@ -87,7 +98,11 @@ func lastLine(path string) []byte {
 // have the source's count and quantities, and the very bytes that every other run has left.
 func (a *arena) checkFiles(dir string) error {
 	paths, err := filepath.Glob(filepath.Join(dir, "*.jsonl"))
-	var got, want imageSums
+	var got replay
+	var want imageSums
+	if a.postgres != nil {
+		got.byID = map[int64]imageSums{}
+	}
 	for i := 0; i < len(paths) && err == nil; i++ {
 		err = got.addFile(paths[i])
 	}
@@ -98,15 +113,21 @@ func (a *arena) checkFiles(dir string) error {
 		return err
 	}
 	a.imageChecksums = cmp.Or(a.imageChecksums, got.checksums)
-	if want.checksums = a.imageChecksums; got != want {
-		return fmt.Errorf("the events add up to %+v, and should to %+v", got, want)
+	if want.checksums = a.imageChecksums; got.imageSums != want {
+		return fmt.Errorf("the events add up to %+v, and should to %+v", got.imageSums, want)
 	}
 	return os.RemoveAll(dir)
 }
 
 type imageSums struct{ rows, quantities, checksums int64 }
 
-func (s *imageSums) addFile(path string) error {
+// A replay adds up images. For events that lack their before images, it keeps what each order has added.
+type replay struct {
+	imageSums
+	byID map[int64]imageSums
+}
+
+func (r *replay) addFile(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -117,23 +138,26 @@ func (s *imageSums) addFile(path string) error {
 		if rest, isRow := bytes.CutPrefix(lines.Bytes(), []byte(`{"before":`)); isRow {
 			before, rest, _ := bytes.Cut(rest, []byte(`,"after":`))
 			after, _, _ := bytes.Cut(rest, []byte(`,"source":`))
-			s.add(before, -1)
-			s.add(after, 1)
+			gone, come := sumsOf(before), sumsOf(after)
+			if id := cmp.Or(numberIn(after, `"id":`), numberIn(before, `"id":`)); r.byID != nil {
+				gone, r.byID[id] = r.byID[id], come
+			}
+			r.imageSums = imageSums{r.rows + come.rows - gone.rows, r.quantities + come.quantities - gone.quantities, r.checksums + come.checksums - gone.checksums}
 		}
 	}
 	return lines.Err()
 }
 
-func (s *imageSums) add(image []byte, sign int64) {
-	number := func(label string) int64 {
-		_, rest, _ := bytes.Cut(image, []byte(label))
-		digits, _, _ := bytes.Cut(rest, []byte(","))
-		n, _ := strconv.ParseInt(string(digits), 10, 64) // 0 makes the sum wrong
-		return n
+func numberIn(image []byte, label string) int64 {
+	_, rest, _ := bytes.Cut(image, []byte(label))
+	digits, _, _ := bytes.Cut(rest, []byte(","))
+	n, _ := strconv.ParseInt(string(digits), 10, 64) // 0 makes the sum wrong
+	return n
+}
+
+func sumsOf(image []byte) imageSums {
+	if string(image) == "null" {
+		return imageSums{}
 	}
-	if string(image) != "null" {
-		s.rows += sign
-		s.quantities += sign * number(`"id":`) * number(`"quantity":`)
-		s.checksums += sign * int64(crc32.ChecksumIEEE(image))
-	}
+	return imageSums{1, numberIn(image, `"id":`) * numberIn(image, `"quantity":`), int64(crc32.ChecksumIEEE(image))}
 }

@@ -17,7 +17,7 @@ func (a *arena) startSink() (err error) {
 }
 
 func (a *arena) intoMySQL() contender {
-	return a.ours(true, func(name string) (string, error) {
+	return a.ours("mysql", true, func(name string) (string, error) {
 		if err := a.startSink(); err != nil {
 			return "", err
 		}

@@ -17,6 +17,7 @@ type workload struct {
 	// create and load run on the source.
 	create, load func(*arena) error
 	contests     func(*arena) []contest
+	fromPostgres bool
 	// lags asks for measureLags.
 	lags bool
 }
@@ -50,7 +51,7 @@ func workloads(rows int) []workload {
 		contests: func(a *arena) []contest {
 			return append(catchUpOnly(a), contest{"snapshot/clickhouse", []contender{a.intoClickHouse(false), a.clickHouseItself()}})
 		},
-	}, cascades(rows)}
+	}, cascades(rows), postgresOrders(rows)}
 }
 
 func sysbench(command string, options ...string) func(*arena) error {

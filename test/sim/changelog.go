@@ -86,13 +86,14 @@ func (b *Broker) consume(m message) {
 		}
 		r.layout = m.layout
 	default:
-		if err := r.apply(m.change); err != nil && r.invalid == nil && (b.valid || r.layout.Keyless()) {
+		if err := r.apply(m.change, b.observer != nil && b.observer.settings.Slot); err != nil && r.invalid == nil && (b.valid || r.layout.Keyless()) {
 			r.invalid = fmt.Errorf("its changelog is invalid: %w", err)
 		}
 	}
 }
 
-func (r *replica) apply(c rowChange) (err error) {
+// apply may be told that a row as it was can come as its key alone.
+func (r *replica) apply(c rowChange, byKey bool) (err error) {
 	find := func(values row) int {
 		if r.layout.Keyless() {
 			return slices.IndexFunc(r.rows, func(other row) bool { return slices.Equal(other, values) })
@@ -102,7 +103,7 @@ func (r *replica) apply(c rowChange) (err error) {
 	}
 	if c.before != nil {
 		at := find(c.before)
-		if at < 0 || !slices.Equal(r.rows[at], c.before) {
+		if at < 0 || !slices.Equal(r.rows[at], c.before) && !(byKey && !r.layout.Keyless() && isKeyOnly(c.before)) {
 			err = fmt.Errorf("%v is changed, and the consumer has %v", c.before, r.rows)
 		}
 		if at >= 0 {
@@ -121,7 +122,7 @@ func (r *replica) apply(c rowChange) (err error) {
 }
 
 func (b *Broker) open(p *process, job string) *change.Sink {
-	return changelog.New(&producer{session: b.connect(p, job), broker: b}, changelog.Config{Format: format{b}, ExactlyOnce: b.valid})
+	return changelog.New(&producer{session: b.connect(p, job), broker: b}, changelog.Config{Format: format{b}, Events: events.Options{Format: "debezium"}, ExactlyOnce: b.valid})
 }
 
 // format implements events.Format.
@@ -160,7 +161,9 @@ func (e encoder) Encode(b *change.Batch, at int, emit func(*events.Record) error
 	case change.Delete:
 		m.change.before = values
 	case change.Update:
-		m.change = rowChange{rowAt(b, width, at-1), values}
+		if m.change = (rowChange{keyOnly(values), values}); at > 0 && b.Ops[at-1] == change.Before {
+			m.change.before = rowAt(b, width, at-1)
+		}
 	default:
 		m.change.after = values
 	}

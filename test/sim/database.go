@@ -97,6 +97,7 @@ type statement struct {
 	touches []int
 	// needsCopy means that only a new copy can follow it, and dropsColumn and renames that some sinks or states need one.
 	needsCopy, dropsColumn bool
+	truncates              bool
 	renames                []change.SchemaChange
 }
 
@@ -127,6 +128,9 @@ type Database struct {
 	// acknowledged is the transaction of the last bookmark that a stream was told of.
 	acknowledged *transaction
 	lockedUntil  map[change.TableName]time.Time
+	// hasSlot is explained in slot.go. publishedAfter holds, by a table's identity, the last transaction whose rows of it are not sent.
+	hasSlot        bool
+	publishedAfter map[int]int
 	// ordersKeys is false if only the server can compare keys, as with text.
 	ordersKeys bool
 	leases     map[string]*source
@@ -140,7 +144,7 @@ type Database struct {
 // NewDatabase returns one that has no tables.
 func NewDatabase() *Database {
 	first := &transaction{tables: map[change.TableName]*table{}}
-	return &Database{now: time.Now, log: []*transaction{first}, all: []*transaction{first}, acknowledged: first, ordersKeys: true,
+	return &Database{now: time.Now, log: []*transaction{first}, all: []*transaction{first}, acknowledged: first, ordersKeys: true, publishedAfter: map[int]int{},
 		lockedUntil: map[change.TableName]time.Time{}, leases: map[string]*source{}, onGap: func() {}}
 }
 
@@ -195,6 +199,7 @@ func (db *Database) commit(t *transaction, sendDelay, visibleDelay time.Duration
 func (db *Database) failOver(lost int) {
 	db.server++
 	db.log = db.log[:max(len(db.log)-lost, db.purged+1, 2)]
+	db.forgetLostPublications()
 	for _, t := range db.log {
 		t.sentAt, t.visibleAt = time.Time{}, time.Time{}
 	}

@@ -75,7 +75,13 @@ func (s *source) Fence(ctx context.Context, low change.Position) error {
 
 var errPurged = &change.GapError{Cause: "the log is purged"}
 
-func (s *source) Probe(context.Context, string, change.Bookmark) error { return errors.ErrUnsupported }
+func (s *source) Probe(ctx context.Context, job string, from change.Bookmark) error {
+	st, _, err := s.Follow(ctx, job, from)
+	if err == nil {
+		st.Close()
+	}
+	return err
+}
 
 func (s *source) Follow(ctx context.Context, _ string, from change.Bookmark) (_ change.Stream, continuity change.Continuity, err error) {
 	st := &stream{source: s, ready: sched.NewSignal()}
@@ -89,6 +95,8 @@ func (s *source) Follow(ctx context.Context, _ string, from change.Bookmark) (_ 
 			s.db.onGap()
 		case t.oldestNeeded() < s.db.purged:
 			return errPurged
+		case s.db.slotIsPast(t):
+			return errSlotAhead
 		case server != s.server:
 			st.at, continuity = t, change.OtherServer
 		default:
@@ -110,6 +118,8 @@ type stream struct {
 	// at is the transaction of the last boundary. next is the one in hand, if any, of which so many events have been given.
 	at, next *transaction
 	given    int
+	// looking means that the last event was a look that found nothing.
+	looking bool
 	// watched is the source's as of that one's start.
 	watched []change.TableName
 }
@@ -122,13 +132,22 @@ func (st *stream) Next() (*change.Event, error) {
 	switch {
 	case st.source.server != db.server || st.source.link.broken:
 		return nil, errBroken
+	case st.looking:
+		st.looking = false
+		return &change.Event{Kind: change.Boundary}, nil
 	case st.next != nil:
 	case st.at.number < db.purged:
 		return nil, errPurged
+	case st.looksNow():
+		st.looking = true
+		return &change.Event{Kind: change.Statement, Polled: true, Origin: new(st.Origin())}, nil
 	case st.at == db.last() || db.log[st.at.number+1].sentAt.After(db.now()):
 		return nil, nil
 	default:
 		st.next, st.given, st.watched = db.log[st.at.number+1], 0, st.source.watched
+	}
+	for st.given < len(st.next.events) && !db.sends(st.next, &st.next.events[st.given]) {
+		st.given++
 	}
 	if st.given == len(st.next.events) {
 		st.at, st.next = st.next, nil
@@ -136,7 +155,9 @@ func (st *stream) Next() (*change.Event, error) {
 	}
 	st.given++
 	e, origin := st.current(), &change.Origin{Offset: uint64(st.next.number), Time: db.now(), VersionsPerRow: 2}
-	if e.statement != nil {
+	if e.statement != nil && db.hasSlot && !e.statement.truncates {
+		return &change.Event{Kind: change.Statement, Polled: true, Origin: origin}, nil
+	} else if e.statement != nil {
 		return &change.Event{Kind: change.Statement, Advance: 1, Origin: origin, MoreFollows: st.given < len(st.next.events)}, nil
 	}
 	// The same rows take more of one server's log than of another's.
@@ -163,8 +184,11 @@ func (st *stream) Decode(_ context.Context, t *change.Table, sequence uint64, in
 		}
 		first, second := sequence+uint64(2*i+1), sequence+uint64(2*i+2)
 		keepsKey := c.before != nil && c.after != nil && (len(t.Key) > 0 && c.before[0] == c.after[0] || len(t.Key) == 0 && t.Befores)
+		if c.before != nil && t.Schema.BeforeCure != "" {
+			c.before = keyOnly(c.before)
+		}
 		if keepsKey {
-			if t.Befores {
+			if t.Befores && t.Schema.BeforeCure == "" {
 				appendRow(into, c.before, change.Before, first)
 			}
 			appendRow(into, c.after, change.Update, second)
@@ -204,10 +228,16 @@ func appendWatched(into *change.Batch, c rowChange) {
 }
 
 func (st *stream) Interpret(_ context.Context, schemas change.Schemas) (change.Effects, error) {
-	if st.current().statement == nil {
+	switch {
+	case st.looking:
+		return change.Effects{}, nil
+	case st.current().statement == nil:
 		return change.Effects{}, errors.New("the event is no statement")
+	case st.source.db.hasSlot:
+		return asLookedAt(st.current().statement.effects(schemas)), nil
+	default:
+		return st.current().statement.effects(schemas), nil
 	}
-	return st.current().statement.effects(schemas), nil
 }
 
 func (st *stream) Ready() <-chan struct{}         { return st.ready }

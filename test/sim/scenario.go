@@ -32,6 +32,8 @@ type Settings struct {
 	OrdersKeys, LocksKeyless                bool
 	// Cascades relates the tables by foreign keys.
 	Cascades bool
+	// Slot makes the source one like PostgreSQL.
+	Slot bool
 	// StopsAtLatest has the job end whenever it has caught up, to be started again.
 	StopsAtLatest                             bool
 	Parallelism, ChunkRows, BatchBytes, Slows int
@@ -71,7 +73,7 @@ func NewScenario(seed uint64) Scenario {
 		Parallelism: pick(r, 1, 2, 4), ChunkRows: pick(r, 1, 3, 8, 100), BatchBytes: pick(r, 60, 300, 1<<20), Slows: pick(r, 1, 1, 10),
 		LandEvery: pick(r, 0, 40, 400), FlushInterval: milliseconds(pick(r, 20, 100, 500)),
 		Limits: backfill.Limits{WindowBytes: pick(r, 100, 400, 1<<20), HeldBytes: pick(r, 100, 1<<20),
-			ReaderBytes: 1 << 20, ChunkBytes: pick(r, 80, 1<<20), RepairBytes: pick(r, 1000, 1<<20, 1<<20)}, Cascades: seed%2 == 1}}
+			ReaderBytes: 1 << 20, ChunkBytes: pick(r, 80, 1<<20), RepairBytes: pick(r, 1000, 1<<20, 1<<20)}, Cascades: seed%2 == 1, Slot: seed%4 == 2}}
 	var kinds []string
 	for _, kind := range actionKinds {
 		weight := kind.weight * pick(r, 0, 1, 1, 4)

@@ -29,7 +29,7 @@ func (db *Database) Open(selection change.Selection) *change.Source { return db.
 
 func (db *Database) open(p *process, selection change.Selection) *change.Source {
 	s := &source{db: db, link: link{process: p, server: &db.mutex}, server: db.server, selection: selection}
-	return &change.Source{Server: fmt.Sprint("server ", s.server), LogName: "log", LockHint: "the trace",
+	return &change.Source{Server: fmt.Sprint("server ", s.server), LogsCascades: db.hasSlot, LogName: "log", LockHint: "the trace",
 		Tables: s, Reader: s, Lease: s, Log: s, Close: s.close}
 }
 
@@ -113,7 +113,9 @@ func (s *source) read(ctx context.Context, name change.TableName, use func(*tabl
 
 func (s *source) Describe(ctx context.Context, name change.TableName) (schema *change.Schema, err error) {
 	err = s.read(ctx, name, func(t *table) error {
-		schema = t.schema()
+		if schema = t.schema(); s.db.hasSlot {
+			s.db.publish(t, schema)
+		}
 		return nil
 	})
 	return schema, err
@@ -266,7 +268,7 @@ type snapshot struct {
 
 func (s *source) OpenSnapshot(ctx context.Context, t *change.Table, lock bool) (_ change.Snapshot, err error) {
 	snap := &snapshot{ctx: ctx, source: s}
-	if lock { // it waits for the commits that are under way, and keeps others out
+	if lock || s.db.hasSlot { // it waits for the commits that are under way, and keeps others out
 		return snap, s.read(ctx, t.Name, func(*table) (err error) {
 			last := s.db.last()
 			s.db.makeVisible(last)

@@ -116,7 +116,7 @@ func (t *transaction) renameColumns(name change.TableName, names map[string]stri
 }
 
 func (t *transaction) truncate(name change.TableName) {
-	t.alter(name, "TRUNCATE", func(next *table) { next.rows = nil }, func(c *change.SchemaChange) { c.Truncated = true })
+	t.alter(name, "TRUNCATE", func(next *table) { next.rows = nil }, func(c *change.SchemaChange) { c.Truncated = true }).truncates = true
 }
 
 func (t *transaction) setKey(name change.TableName, keyed bool) {

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -110,7 +109,12 @@ func (s *session) Requests(ctx context.Context) (requests []change.Request, err 
 	return requests, err
 }
 
-func (s *session) Erase(context.Context) error { return errors.ErrUnsupported }
+func (s *session) Erase(ctx context.Context) error {
+	return s.asWriter(ctx, func() error {
+		s.job.entries, s.job.requests = change.Entries{}, nil
+		return nil
+	})
+}
 
 func (s *session) Dismiss(ctx context.Context, served []change.Request) error {
 	return s.link.change(ctx, func() error {

@@ -119,7 +119,7 @@ func newWorld(s *Scenario, trace io.Writer) *world {
 	}
 	w.checker = &checker{db: w.db, sink: w.sink, settings: settings, trace: w.trace, digest: fnv.New64a(),
 		saved: &checkpoint.Checkpoint{}, copies: newCopyLedger(settings)}
-	w.sink.state().observer = w.checker
+	w.sink.state().observer, w.db.hasSlot = w.checker, settings.Slot
 	w.db.now, w.db.ordersKeys, w.db.onGap = func() time.Time { return w.scheduler.now }, settings.OrdersKeys, w.checker.copies.excuseAll
 	return w
 }
@@ -234,7 +234,7 @@ func (w *world) step() {
 	case p.exited && p.err == nil && !p.stopped:
 		w.checker.endedByItself(p.head)
 	case p.err == nil || errors.Is(p.err, change.ErrDeposed):
-	case errors.As(p.err, new(*change.GapError)) && w.mayHaveGap:
+	case errors.As(p.err, new(*change.GapError)) && w.mayHaveGap && !errors.Is(p.err, errSlotAhead):
 		w.result.Gaps++
 		w.ask(change.Request{All: true})
 	case change.IsTransient(p.err) && errors.As(p.err, new(*pipeline.RefusedError)): // it has never reached both ends
