@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
@@ -181,12 +182,25 @@ func (s *Source) Ordering(t *change.Table) change.Ordering {
 type result struct {
 	*pgconn.ResultReader
 	schema *change.Schema
+	// formats holds each column's, as the protocol numbers them.
+	formats []int16
 }
 
 var errRedefined = &change.RecopyError{Reason: "its columns are not the ones that the job knows", SchemaDiffers: true}
 
+// open is for a result that is read into a batch. The columns of its order stay text, as a change.Key is.
 func (s *statement) open(ctx context.Context, c conn, rest string) (result, error) {
-	r := result{c.ExecParams(ctx, "SELECT "+s.allColumns()+s.from()+rest, s.values, nil, nil, nil), s.table.Schema}
+	formats, order := make([]int16, len(s.table.Schema.Columns)), s.order()
+	for i := range formats {
+		if readsBinary(&s.table.Schema.Columns[i].Type) && !slices.Contains(order, i) {
+			formats[i] = pgtype.BinaryFormatCode
+		}
+	}
+	return s.openAs(ctx, c, rest, formats)
+}
+
+func (s *statement) openAs(ctx context.Context, c conn, rest string, formats []int16) (result, error) {
+	r := result{c.ExecParams(ctx, "SELECT "+s.allColumns()+s.from()+rest, s.values, nil, nil, formats), s.table.Schema, formats}
 	for i, field := range r.FieldDescriptions() {
 		if i >= len(s.state.Columns) || field.TableOID != s.state.OID || int(field.TableAttributeNumber) != s.state.Columns[i].Number || field.DataTypeOID != s.state.Columns[i].Base {
 			return r, errRedefined
@@ -204,7 +218,12 @@ func (r result) read(into *change.Batch, limit change.ChunkLimit) (more bool, er
 			return false, classify(err)
 		}
 		for i, text := range r.Values() {
-			if err := appendValue(&into.Columns[i], &r.schema.Columns[i], text); err != nil {
+			if r.formats[i] == pgtype.BinaryFormatCode {
+				err = appendBinary(&into.Columns[i], &r.schema.Columns[i], text)
+			} else {
+				err = appendValue(&into.Columns[i], &r.schema.Columns[i], text)
+			}
+			if err != nil {
 				into.Truncate(into.Len())
 				return false, err
 			} else if into.Columns[i].Width == 0 {

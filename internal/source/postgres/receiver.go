@@ -42,7 +42,9 @@ const (
 	// The socket is read into blocks, of which maxQueued may wait.
 	blockBytes, maxQueued = 256 << 10, 8 << 20
 	// The server writes each message by itself. After a read of less than fewBytes, gatherFor lets more come together.
-	fewBytes, gatherFor = 32 << 10, 500 * time.Microsecond
+	fewBytes, gatherFor = 32 << 10, 5 * time.Millisecond
+	// Without a network in between, each of those is a packet too, unless a small window makes them queue at the server.
+	loopbackWindow = 64 << 10
 )
 
 // startReceiver takes a connection over, and sends it a START_REPLICATION. Should the server refuse that, next says so.
@@ -55,6 +57,9 @@ func startReceiver(ctx context.Context, c conn, command string, timeout time.Dur
 	}
 	r := &receiver{conn: hijacked.Conn, timeout: timeout, pieces: make(chan []byte, 1024), ready: ready, taken: sched.NewSignal(), report: sched.NewSignal()}
 	r.ctx, r.stop = context.WithCancelCause(ctx)
+	if socket, is := r.conn.(*net.TCPConn); is && socket.RemoteAddr().(*net.TCPAddr).IP.IsLoopback() {
+		_ = socket.SetReadBuffer(loopbackWindow) // it only saves time
+	}
 	if err := r.send(query); err != nil {
 		r.close()
 		return nil, err

@@ -217,7 +217,7 @@ func (st *stream) readNow(ctx context.Context, cat *catalog, keys [][][]byte, r 
 	}
 	q.conditions = []string{"(" + q.names(positions) + ") IN (" + strings.Join(marks, ", ") + ")"}
 	return st.source.pool.with(ctx, func(c conn) error {
-		rows, err := q.open(ctx, c, "")
+		rows, err := q.openAs(ctx, c, "", nil)
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/hex"
 	"math"
 	"strconv"
@@ -65,10 +66,52 @@ func appendFloat(v *change.Vector, c *change.Column, text []byte) error {
 	f, err := strconv.ParseFloat(string(text), 8*v.Width)
 	if err != nil {
 		return unfit(c)
-	} else if c.Type.Kind == change.Float {
+	}
+	appendBits(v, f)
+	return nil
+}
+
+// appendBits gives each NaN the same, as its text does.
+func appendBits(v *change.Vector, f float64) {
+	if math.IsNaN(f) {
+		f = math.NaN()
+	}
+	if v.Width == 4 {
 		v.AppendUint(uint64(math.Float32bits(float32(f))))
 	} else {
 		v.AppendUint(math.Float64bits(f))
+	}
+}
+
+// readsBinary reports whether a read asks for a type in the server's binary form, which saves both sides time.
+func readsBinary(t *change.Type) bool {
+	return t.Kind == change.Double || t.Kind == change.Date || t.Kind == change.DateTime || t.Kind == change.Binary
+}
+
+// appendBinary is appendValue for that form.
+func appendBinary(v *change.Vector, c *change.Column, data []byte) error {
+	const microsPerDay, firstDay, lastDay = 86_400_000_000, -730_119, 2_921_939 // of the years 1 and 9999, from 2000 on
+	switch kind := c.Type.Kind; {
+	case data == nil:
+		return appendValue(v, c, nil)
+	case kind == change.Binary:
+		v.Append(data)
+	case len(data) != v.Width:
+		return errMalformed
+	case kind == change.Double:
+		appendBits(v, math.Float64frombits(binary.BigEndian.Uint64(data)))
+	case kind == change.Date:
+		day := int64(int32(binary.BigEndian.Uint32(data)))
+		if day < firstDay || day > lastDay {
+			return unfit(c)
+		}
+		v.AppendUint(change.CivilOf(timeOf(day * microsPerDay).UTC()).PackDate())
+	default:
+		micros := int64(binary.BigEndian.Uint64(data))
+		if micros < firstDay*microsPerDay || micros >= (lastDay+1)*microsPerDay {
+			return unfit(c)
+		}
+		v.AppendUint(change.CivilOf(timeOf(micros).UTC()).Pack())
 	}
 	return nil
 }
