@@ -160,6 +160,9 @@ func TestRoutesFollowAJobFromBackfillToDoubt(t *testing.T) {
 	site.await("/healthz", 200)
 	exported += site.await("/metrics", 200, series("healthy", "", 0))
 
+	_, withSlot := ownPostgres(t, testenv.PostgresOptions{Args: []string{"--max_slot_wal_keep_size=1GB"}})
+	exported += siteOf(withSlot.Start(listenAnywhere())).await("/metrics", 200, "tailrace_slot_safe_bytes{")
+
 	requireOnlyExportedMetrics(t, "deploy/prometheus/alerts.yml", exported)
 	manual := requireOnlyExportedMetrics(t, "docs/monitoring.md", exported)
 	for _, match := range regexp.MustCompile(`# TYPE (tailrace_\w+)`).FindAllStringSubmatch(exported, -1) {
