@@ -66,7 +66,7 @@ linters:
             - github.com/tailrace-cdc/tailrace/internal/change
             - github.com/tailrace-cdc/tailrace/internal/crash
             - github.com/tailrace-cdc/tailrace/internal/mysqlerror
-                        - github.com/tailrace-cdc/tailrace/internal/sched
+            - github.com/tailrace-cdc/tailrace/internal/sched
             - github.com/tailrace-cdc/tailrace/internal/source
             - github.com/tailrace-cdc/tailrace/internal/spill
         catalog:
