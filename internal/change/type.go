@@ -67,7 +67,11 @@ type Type struct {
 var LongText = Type{Kind: Text, Size: 1<<32 - 1, Large: true, Charset: "utf8mb4", Collation: "utf8mb4_0900_bin", CharBytes: 4}
 
 // These are the Shapes of Native types: two of extensions, and one whose column takes its default from a sequence or at random.
-const Hstore, Ltree, Serial = "hstore", "ltree", "serial"
+const (
+	Hstore = "hstore"
+	Ltree  = "ltree"
+	Serial = "serial"
+)
 
 // verbatim is the Shape of a Native type that travels as the source's text, since its usual kind has failed to hold a value.
 const verbatim = "verbatim"

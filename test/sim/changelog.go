@@ -103,7 +103,7 @@ func (r *replica) apply(c rowChange, byKey bool) (err error) {
 	}
 	if c.before != nil {
 		at := find(c.before)
-		if at < 0 || !slices.Equal(r.rows[at], c.before) && !(byKey && !r.layout.Keyless() && isKeyOnly(c.before)) {
+		if at < 0 || !slices.Equal(r.rows[at], c.before) && (!byKey || r.layout.Keyless() || !isKeyOnly(c.before)) {
 			err = fmt.Errorf("%v is changed, and the consumer has %v", c.before, r.rows)
 		}
 		if at >= 0 {

@@ -73,7 +73,7 @@ const listedItself = "="
 // publishes returns a leaf's Published, which is empty unless all of its changes are.
 func (cat *catalog) publishes(leaf *table) string {
 	p := &cat.publication
-	for t := leaf; t != nil && p.allOperations && !leaf.unlogged && !(p.viaRoot && leaf.parent != 0); t = cat.tables[t.parent] {
+	for t := leaf; t != nil && p.allOperations && !leaf.unlogged && (!p.viaRoot || leaf.parent == 0); t = cat.tables[t.parent] {
 		switch {
 		case p.narrowed[t.oid]:
 			return ""

@@ -110,7 +110,7 @@ func (st *stream) checkLabels(ctx context.Context, p *plan) error {
 	p.readLabels(l.catalog)
 	at := p.strangeLabel(&p.change.new)
 	for i := range p.labels {
-		if spelling, _ := l.catalog.types.spelling(p.state.Columns[i].Type, p.state.Columns[i].LastLabel); spelling != p.state.Columns[i].Spelling {
+		if spelling, _ := l.types.spelling(p.state.Columns[i].Type, p.state.Columns[i].LastLabel); spelling != p.state.Columns[i].Spelling {
 			at = i
 		}
 	}
