@@ -32,23 +32,29 @@ type Plan struct {
 	Key []string `json:"key"`
 	// State is "new", or what the checkpoint says.
 	State string `json:"state"`
+	// LeftOut lists the source's columns that the copy lacks, and Masked has the mask of each of the copy's that has one.
+	LeftOut []string          `json:"left_out,omitempty"`
+	Masked  map[string]string `json:"masked,omitempty"`
+	change.Pipeline
 }
 
 // Check tests a job and both of its ends, and changes nothing. An end that
 // can't be reached is a finding, and doesn't keep the other from being checked.
 // Unless the job names a shard, it checks each that the job has run as.
-func Check(ctx context.Context, config pipeline.Config) Report {
-	shards := []job.Shard{config.Job.Shard}
-	if config.Job.Shard.Count == 0 {
-		shards, _ = pipeline.Shards(ctx, config) // the same error is found below
-	}
-	report, said := Report{OK: true, Findings: []change.Finding{}, Tables: []Plan{}}, map[string]bool{}
-	for _, shard := range shards {
-		plans, findings := checkShard(ctx, config.AsShard(shard))
-		report.Tables = append(report.Tables, plans...)
-		for _, finding := range findings {
-			if !said[finding.Text] {
-				said[finding.Text], report.Findings, report.OK = true, append(report.Findings, finding), report.OK && !finding.Fatal
+func Check(ctx context.Context, configs []pipeline.Config) Report {
+	report := Report{OK: true, Findings: []change.Finding{}, Tables: []Plan{}}
+	for _, config := range configs {
+		shards, said := []job.Shard{config.Job.Shard}, map[string]bool{}
+		if config.Job.Shard.Count == 0 {
+			shards, _ = pipeline.Shards(ctx, config) // the same error is found below
+		}
+		for _, shard := range shards {
+			plans, findings := checkShard(ctx, config.AsShard(shard))
+			report.Tables = append(report.Tables, plans...)
+			for _, finding := range findings {
+				if finding.Text = config.Job.Pipeline.About(finding.Text); !said[finding.Text] {
+					said[finding.Text], report.Findings, report.OK = true, append(report.Findings, finding), report.OK && !finding.Fatal
+				}
 			}
 		}
 	}
@@ -139,7 +145,10 @@ func (c *checker) checkTables(ctx context.Context) {
 
 func (c *checker) plans() (plans []Plan) {
 	for _, name := range c.review.Tables {
-		plan := Plan{Name: name.String(), Key: []string{}, State: "new"}
+		plan := Plan{Name: name.String(), Key: []string{}, State: "new", Pipeline: c.pipeline.Job.Pipeline}
+		if transforms := c.review.PlanOf(name); transforms != nil {
+			plan.LeftOut, plan.Masked = transforms.Concealed()
+		}
 		if t := c.saved.Lookup(name); t != nil && t.State != catalog.Absent {
 			if plan.State = string(t.State); t.State == catalog.Parked {
 				c.review.Add(false, "table %s is parked: %s; then run tailrace resync %[1]s", name, t.Reason)

@@ -8,36 +8,41 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/checkpoint"
+	"github.com/tailrace-cdc/tailrace/internal/job"
 	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 )
 
-// Remove ends a job with all of its shards: it drops what they have at the source, and then their checkpoints. The copies stay.
+// Remove ends a job with all of its pipelines and shards: it drops what they have at the source, and then their checkpoints. The copies stay.
 // It first gives confirm a list of those things, and goes on only if that returns nil.
-func Remove(ctx context.Context, config pipeline.Config, confirm func(things []string) error) error {
-	shards, err := pipeline.Shards(ctx, config)
-	if err != nil {
-		return pipeline.Refused(err)
-	}
+func Remove(ctx context.Context, configs []pipeline.Config, confirm func(things []string) error) error {
 	var removals []*removal
 	var things []string
-	for _, shard := range shards {
-		r := &removal{Pipeline: pipeline.New(config.AsShard(shard))}
-		defer r.Close()
-		own, err := r.prepare(ctx)
-		if err != nil {
-			return pipeline.Refused(err)
+	defer func() {
+		for _, r := range removals {
+			r.Close()
 		}
-		removals, things = append(removals, r), append(things, own...)
+	}()
+	if err := ForEach(ctx, configs, nil, func(config pipeline.Config, shards []job.Shard, _ Choice) error {
+		for _, shard := range shards {
+			r := &removal{Pipeline: pipeline.New(config.AsShard(shard))}
+			own, err := r.prepare(ctx)
+			if removals, things = append(removals, r), append(things, own...); err != nil {
+				return pipeline.Refused(err)
+			}
+		}
+		return nil
+	}); err != nil {
+		return err
 	}
 	if len(things) == 0 {
-		return pipeline.Refused(fmt.Errorf("the job %q has no checkpoint in this sink, and nothing at the source; check --name, the sink and --shard", config.Job.Name))
+		return pipeline.Refused(fmt.Errorf("the job %q has no checkpoint in this sink, and nothing at the source; check --name, the sink and --shard", configs[0].Job.Name))
 	}
 	if err := confirm(slices.Compact(things)); err != nil {
 		return pipeline.Refused(err)
 	}
 	for _, r := range removals {
 		if err := r.run(); err != nil {
-			return fmt.Errorf("%w; run the command again for what is left", err)
+			return fmt.Errorf("%w; run the command again for what is left", r.About(err))
 		}
 	}
 	return nil
@@ -77,6 +82,9 @@ func (r *removal) prepare(ctx context.Context) (things []string, err error) {
 	}
 	if r.hasCheckpoint = len(entries) > 0; r.hasCheckpoint {
 		things = append(things, fmt.Sprintf("the checkpoint %q", r.Job.CheckpointName()))
+		if sink := r.Job.Pipeline.Sink; sink != "" {
+			things[len(things)-1] += " in " + sink
+		}
 	}
 	return things, err
 }

@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
+	"sync"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -15,12 +16,45 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/status"
 )
 
-// worstPhases orders the phases that Inspect finds.
-var worstPhases = []status.Phase{status.Running, status.Stopped, status.Stuck, status.Unknown}
+// Inspect tells how a job stands, running or not, with all of its tables or the named ones. It fails only if no pipeline's checkpoint can be read.
+func Inspect(ctx context.Context, configs []pipeline.Config, names []string, maxLag time.Duration) (status.Status, error) {
+	statuses, errs := make([]status.Status, len(configs)), make([]error, len(configs))
+	var inspections sync.WaitGroup
+	for i, config := range configs {
+		inspections.Go(func() {
+			s := &statuses[i]
+			if *s, errs[i] = inspectShards(ctx, config, maxLag); errs[i] != nil {
+				*s = status.Status{Job: config.Job.Name, Phase: status.Unknown, Problems: []string{config.Job.Redact(errs[i].Error())}}
+			}
+			s.Pipeline, errs[i] = config.Job.Pipeline, config.About(errs[i])
+		})
+	}
+	if inspections.Wait(); !slices.Contains(errs, nil) {
+		return status.Status{}, errors.Join(errs...)
+	}
+	all := status.Combine(statuses)
+	if len(names) == 0 {
+		return all, nil
+	}
+	chosen := map[[2]string]bool{}
+	err := ForEach(ctx, configs, names, func(config pipeline.Config, _ []job.Shard, choice Choice) error {
+		for _, name := range slices.Concat(slices.Collect(maps.Values(choice))...) {
+			chosen[[2]string{config.Job.Pipeline.Label(), name.String()}] = true
+		}
+		return nil
+	})
+	if all.Tables = slices.DeleteFunc(all.Tables, func(t status.TableStatus) bool { return !chosen[[2]string{t.Label(), t.Name}] }); len(chosen) > 0 {
+		return all, nil
+	}
+	return all, err
+}
 
-// Inspect tells how a job stands, running or not, which is as its worst shard does.
-func Inspect(ctx context.Context, config pipeline.Config, shards []job.Shard, maxLag time.Duration) (status.Status, error) {
-	if len(shards) == 1 {
+// inspectShards tells how a pipeline stands, which is as its worst shard does.
+func inspectShards(ctx context.Context, config pipeline.Config, maxLag time.Duration) (status.Status, error) {
+	shards, err := pipeline.Shards(ctx, config)
+	if err != nil {
+		return status.Status{}, pipeline.Refused(err)
+	} else if len(shards) == 1 {
 		return inspect(ctx, config.AsShard(shards[0]), maxLag)
 	}
 	all := status.Status{Job: config.Job.Name, Phase: status.Running, Problems: []string{}, Tables: []status.TableStatus{}}
@@ -31,29 +65,14 @@ func Inspect(ctx context.Context, config pipeline.Config, shards []job.Shard, ma
 		} else if err != nil {
 			return all, err
 		}
-		for _, problem := range s.Problems {
-			all.Problems = append(all.Problems, fmt.Sprintf("shard %s: %s", shard, problem))
+		for i := range s.Tables {
+			s.Tables[i].Shard = shard.String()
 		}
-		for _, t := range s.Tables {
-			t.Shard = shard.String()
-			all.Tables = append(all.Tables, t)
-		}
-		all.Slots = append(all.Slots, s.Slots...)
-		all.Phase = worstPhases[max(slices.Index(worstPhases, all.Phase), slices.Index(worstPhases, s.Phase))]
-		if exceeds(s.LagSeconds, all.LagSeconds) {
-			all.LagSeconds, all.Position = s.LagSeconds, s.Position
-		}
-		if exceeds(s.CheckpointAgeSeconds, all.CheckpointAgeSeconds) {
-			all.CheckpointAgeSeconds = s.CheckpointAgeSeconds
-		}
+		all.Absorb(&s, func(problem string) string { return fmt.Sprintf("shard %s: %s", shard, problem) })
 		all.Shards = append(all.Shards, status.ShardStatus{Shard: shard.String(), Phase: s.Phase, Healthy: s.Healthy, Position: s.Position, LagSeconds: s.LagSeconds})
 	}
-	slices.SortFunc(all.Tables, func(a, b status.TableStatus) int { return strings.Compare(a.Name, b.Name) })
-	all.Healthy = len(all.Problems) == 0
 	return all, nil
 }
-
-func exceeds(value, worst *float64) bool { return value != nil && (worst == nil || *value > *worst) }
 
 // inspect tells how one shard stands, from its checkpoint and its lease.
 func inspect(ctx context.Context, config pipeline.Config, maxLag time.Duration) (status.Status, error) {

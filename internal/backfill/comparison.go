@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
@@ -53,10 +54,10 @@ type digest [16]byte
 // Compare begins a comparison. A feed has one at a time.
 func (f *Feed) Compare(scope Scope, stored func(f *change.Field, value []byte) []byte) *Comparison {
 	c := &Comparison{of: f, layout: f.Copy.Layout, stored: stored, scope: scope, identity: f.Copy.Layout.IdentityPositions()}
-	if c.mended, c.stale = c.newBatch(), c.newBatch(); f.GainsRows(scope.Changed) && scope.Positions != nil {
+	if c.mended, c.stale = c.layout.NewBatch(), c.layout.NewBatch(); f.GainsRows(scope.Changed) && scope.Positions != nil {
 		c.scope.Values = append(scope.Values, make(change.RowKey, len(scope.Positions))) // where SET NULL has put them
 	}
-	if c.layout.Keyless() {
+	if c.layout.Keyless() || c.layout.HidesKey() {
 		c.byValue = newKeylessComparison(c)
 	} else {
 		c.byKey = newKeyedComparison(c)
@@ -68,7 +69,7 @@ func (f *Feed) Compare(scope Scope, stored func(f *change.Field, value []byte) [
 func (f *Feed) GainsRows(changed []int) bool {
 	layout := f.Copy.Layout
 	inKey := func(part change.KeyPart) bool { return slices.Contains(changed, layout.Field(part.FieldID).ColumnID) }
-	return len(changed) > 0 && (layout.Keyless() || f.Plan.Filters() || slices.ContainsFunc(layout.Key, inKey))
+	return len(changed) > 0 && (layout.Keyless() || layout.HidesKey() || f.Plan.Filters() || slices.ContainsFunc(layout.Key, inKey))
 }
 
 // Open begins a turn, and reports whether its Fetch reads the copy. All rows so far must then be committed first.
@@ -91,7 +92,7 @@ func (c *Comparison) note(b *change.Batch, from int) {
 		return
 	}
 	for row := range rows.Len() {
-		if c.byValue == nil || c.byValue.inScope(rows, row) {
+		if !c.layout.Keyless() || c.byValue.inScope(rows, row) {
 			c.noted[c.digest(rows, row, c.identity)] = true
 		}
 	}
@@ -129,11 +130,15 @@ func (c *Comparison) Differences() int { return c.mended.Len() }
 func (c *Comparison) Stale() *change.Batch { return c.stale }
 
 // Emit ends a turn whose window has not overflowed, and reports whether that was the last. The rows get the versions after one.
-func (c *Comparison) Emit(version uint64) (done bool) {
-	rows := c.newBatch()
+// A copy that keeps deleted rows gets the time of their cause.
+func (c *Comparison) Emit(version uint64, cause time.Time) (done bool) {
+	rows := c.layout.NewBatch()
 	rows.AppendKept(c.mended, func(row int) bool { return !c.noted[c.digest(c.mended, row, c.identity)] })
 	for row := range rows.Versions {
 		rows.Versions[row] = version + uint64(row) + 1
+	}
+	if c.layout.KeepsDeleted() {
+		c.layout.MarkDeleted(rows, cause, func(row int) bool { return rows.Ops[row] == change.Delete })
 	}
 	if buffer := c.of.config.Buffer; rows.Len() > 0 {
 		buffer.mended, buffer.bytes, buffer.contents.Mended = append(buffer.mended, Gathered{Feed: c.of, Rows: rows, Mended: true}), buffer.bytes+rows.Bytes(), true
@@ -151,12 +156,14 @@ func (c *Comparison) Close() {
 	}
 }
 
-func (c *Comparison) newBatch() *change.Batch {
-	b := &change.Batch{Columns: make([]change.Vector, len(c.layout.Fields))}
-	for i := range b.Columns {
-		b.Columns[i] = change.NewVector(&c.layout.Fields[i].Type, c.layout.Fields[i].Nullable)
+// fields returns the positions of those that a test chooses.
+func (c *Comparison) fields(chosen func(at int, f *change.Field) bool) (positions []int) {
+	for at := range c.layout.Fields {
+		if chosen(at, &c.layout.Fields[at]) {
+			positions = append(positions, at)
+		}
 	}
-	return b
+	return positions
 }
 
 func (c *Comparison) digest(b *change.Batch, row int, positions []int) digest {
@@ -192,7 +199,10 @@ func (c *Comparison) scanCopy(ctx context.Context, l change.Lookup, each func(*c
 	if err != nil {
 		return c.copyError(err)
 	}
-	b := c.newBatch()
+	if c.layout.KeepsDeleted() { // a row that is gone keeps its values
+		l.Fields = c.fields(func(int, *change.Field) bool { return true })
+	}
+	b := c.layout.NewBatch()
 	for at := range b.Columns {
 		if t := &c.layout.Fields[at].Type; b.Columns[at].Nullable {
 			b.Columns[at].AppendNull()
@@ -247,13 +257,4 @@ func (c *Comparison) project(ctx context.Context, read *change.Batch) (*change.B
 func appendRow(to, from *change.Batch, row int, op change.Op) {
 	to.AppendRows(from, row, row+1)
 	to.Ops[to.Len()-1] = op
-}
-
-// Texts returns a row's values in some fields of a layout.
-func Texts(layout *change.Layout, b *change.Batch, row int, positions []int) change.RowKey {
-	texts := make(change.RowKey, len(positions))
-	for i, at := range positions {
-		texts[i] = b.Columns[at].Text(&layout.Fields[at].Type, row)
-	}
-	return texts
 }

@@ -25,7 +25,7 @@ type keyedComparison struct {
 }
 
 func newKeyedComparison(c *Comparison) *keyedComparison {
-	k := &keyedComparison{Comparison: c, read: new(*c.of.Source), suspects: c.newBatch(), spool: spool{runtime: c.of.config.Runtime, dir: c.of.config.SpillDir}}
+	k := &keyedComparison{Comparison: c, read: new(*c.of.Source), suspects: c.layout.NewBatch(), spool: spool{runtime: c.of.config.Runtime, dir: c.of.config.SpillDir}}
 	k.read.Key = nil
 	for _, part := range c.layout.Plain().Key {
 		at := c.layout.Position(part.FieldID)
@@ -33,13 +33,11 @@ func newKeyedComparison(c *Comparison) *keyedComparison {
 	}
 	// A row that a cascade moves may take the key of another, from which it can differ anywhere.
 	moves := c.of.GainsRows(c.scope.Changed)
-	for at, f := range c.layout.Fields {
-		// A repeat of a column doesn't tell which that is.
-		changes := slices.Contains(c.scope.Changed, f.ColumnID) || f.Role == change.Repeated && len(c.scope.Changed) > 0 || f.Role == change.Copied && moves
-		if changes || slices.Contains(c.identity, at) || slices.Contains(c.scope.Referenced, at) {
-			k.compared = append(k.compared, at)
-		}
-	}
+	k.compared = c.fields(func(at int, f *change.Field) bool {
+		// A repeat of a column, or one that is computed, doesn't tell from which.
+		changes := slices.Contains(c.scope.Changed, f.ColumnID) || f.Role.FromSource() && (moves || f.Role != change.Copied && len(c.scope.Changed) > 0)
+		return changes || slices.Contains(c.identity, at) || slices.Contains(c.scope.Referenced, at)
+	})
 	return k
 }
 
@@ -90,7 +88,7 @@ func (k *keyedComparison) listSuspects(ctx context.Context) error {
 func (k *keyedComparison) suspectArrivals(ctx context.Context, rows *change.Batch) error {
 	keys, lacked := change.Lookup{Match: change.Match{Positions: k.identity}, Fields: k.compared}, map[digest]digest{}
 	for row := range rows.Len() {
-		keys.Values, lacked[k.digest(rows, row, k.identity)] = append(keys.Values, Texts(k.layout, rows, row, k.identity)), k.digest(rows, row, k.compared)
+		keys.Values, lacked[k.digest(rows, row, k.identity)] = append(keys.Values, k.layout.Texts(rows, row, k.identity)), k.digest(rows, row, k.compared)
 	}
 	err := k.scanCopy(ctx, keys, func(b *change.Batch) error {
 		key := k.digest(b, 0, k.identity)
@@ -120,7 +118,7 @@ func (k *keyedComparison) suspect(b *change.Batch, row int, op change.Op) (err e
 func (k *keyedComparison) compareSome(ctx context.Context, rows *change.Batch) error {
 	var keys []change.RowKey
 	for row := k.to; row < min(k.to+keysPerRead, k.suspects.Len()); row++ {
-		keys = append(keys, Texts(k.layout, k.suspects, row, k.sourceKey))
+		keys = append(keys, k.layout.Texts(k.suspects, row, k.sourceKey))
 	}
 	rows.Truncate(0)
 	count, err := k.of.config.Reader.ReadRows(ctx, k.read, keys, k.of.config.maxChunk().Bytes, rows)

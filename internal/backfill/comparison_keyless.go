@@ -13,11 +13,15 @@ import (
 // A keylessComparison counts each row's whole value at both ends. So that its memory stays bounded, values fall into
 // buckets: a first pass finds the buckets that differ, and a second counts the values in as many of those as fit.
 //
+// It also serves a copy whose key can't be looked up at the source. A row's bucket is then that of its key.
+//
 // A count is right only for a value that stood still through its turn. Each of the others is counted again, until it has once.
 type keylessComparison struct {
 	*Comparison
 	// values holds those of the scope. It is nil if that is the whole table.
 	values map[digest]bool
+	// counted holds the positions of the fields that make a row's value.
+	counted []int
 	// Once a turn has been taken, only the values in the buckets of left, and the uncertain ones, remain to be counted.
 	taken     bool
 	left      map[bucket]bool
@@ -32,7 +36,7 @@ type bucket uint16
 func (d digest) bucket() bucket { return bucket(binary.LittleEndian.Uint16(d[:])) }
 
 func newKeylessComparison(c *Comparison) *keylessComparison {
-	k := &keylessComparison{Comparison: c}
+	k := &keylessComparison{Comparison: c, counted: c.fields(func(_ int, f *change.Field) bool { return f.Role.FromSource() })}
 	// The two ends would not choose the same rows by such a value.
 	if slices.ContainsFunc(c.scope.Positions, func(at int) bool {
 		t := c.typeAt(at)
@@ -44,13 +48,22 @@ func newKeylessComparison(c *Comparison) *keylessComparison {
 	rows := c.scope.Rows(c.layout)
 	k.values, c.scope.Values = map[digest]bool{}, nil
 	for row := range rows.Len() {
-		k.values[c.digest(rows, row, c.scope.Positions)], c.scope.Values = true, append(c.scope.Values, Texts(c.layout, rows, row, c.scope.Positions))
+		k.values[c.digest(rows, row, c.scope.Positions)], c.scope.Values = true, append(c.scope.Values, c.layout.Texts(rows, row, c.scope.Positions))
 	}
 	return k
 }
 
 func (k *keylessComparison) inScope(b *change.Batch, row int) bool {
 	return k.values == nil || k.values[k.digest(b, row, k.scope.Positions)]
+}
+
+func (k *keylessComparison) valueOf(b *change.Batch, row int) digest {
+	value := k.digest(b, row, k.counted)
+	if !k.layout.Keyless() { // so that a row's old value goes in the turn in which its new one comes
+		key := k.digest(b, row, k.identity)
+		copy(value[:2], key[:])
+	}
+	return value
 }
 
 func (k *keylessComparison) remains(value digest) bool {
@@ -62,14 +75,14 @@ func (k *keylessComparison) scan(ctx context.Context, each func(value digest, si
 	pass := func(sign int) func(*change.Batch) error {
 		return func(b *change.Batch) error {
 			for row := range b.Len() {
-				if value := k.digest(b, row, k.identity); k.remains(value) && k.inScope(b, row) {
+				if value := k.valueOf(b, row); k.remains(value) && k.inScope(b, row) {
 					each(value, sign, b, row)
 				}
 			}
 			return nil
 		}
 	}
-	if err := k.scanCopy(ctx, change.Lookup{Match: k.scope.Match, Fields: k.identity}, pass(-1)); err != nil {
+	if err := k.scanCopy(ctx, change.Lookup{Match: k.scope.Match, Fields: k.counted}, pass(-1)); err != nil {
 		return err
 	}
 	return k.scanSource(ctx, pass(+1))
@@ -111,7 +124,7 @@ func (k *keylessComparison) count(ctx context.Context, chosen map[bucket]bool, l
 		isSources    bool
 	}
 	var tallies []*tally
-	byValue, rows := map[digest]*tally{}, k.newBatch()
+	byValue, rows := map[digest]*tally{}, k.layout.NewBatch()
 	if err := k.scan(ctx, func(value digest, sign int, b *change.Batch, row int) {
 		if !chosen[value.bucket()] {
 			return
@@ -157,7 +170,7 @@ func (k *keylessComparison) advance() (done bool) {
 		}
 	}
 	for value := range k.noted {
-		if k.remains(value) && !crash.Disabled(crash.CascadeRecheck) {
+		if k.layout.Keyless() && k.remains(value) && !crash.Disabled(crash.CascadeRecheck) {
 			uncertain[value] = true
 		}
 	}

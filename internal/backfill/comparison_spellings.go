@@ -26,7 +26,7 @@ func (c *Comparison) spellings(ctx context.Context) (change.Match, error) {
 	if err := c.weigh(ctx, c.scope.Rows(c.layout), func(weight string, _ change.RowKey) { wanted[weight] = true }); err != nil {
 		return found, err
 	}
-	held := c.newBatch()
+	held := c.layout.NewBatch()
 	weighHeld := func() error {
 		defer held.Truncate(0)
 		return c.weigh(ctx, held, func(weight string, value change.RowKey) {
@@ -52,7 +52,7 @@ func (c *Comparison) spellings(ctx context.Context) (change.Match, error) {
 func (c *Comparison) weigh(ctx context.Context, b *change.Batch, each func(weight string, value change.RowKey)) error {
 	values, weights := make([]change.RowKey, b.Len()), make([][]byte, b.Len())
 	for row := range values {
-		values[row] = Texts(c.layout, b, row, c.scope.Positions)
+		values[row] = c.layout.Texts(b, row, c.scope.Positions)
 	}
 	for i, at := range c.scope.Positions {
 		texts, parts := make([][]byte, len(values)), make([]string, len(values))

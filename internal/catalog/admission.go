@@ -79,7 +79,14 @@ func (a *admission) chooseLayout() (err error) {
 	case t.Layout == nil && a.options.CheckName != nil:
 		err = a.options.CheckName(t.Name, a.catalog.Tables)
 	case t.Layout != nil && t.Layout.TransformsHash == a.plain.TransformsHash:
-		err = lostBinding(t.Layout, t.Schema, a.schema)
+		err = lostBinding(t.Layout, a.plain, t.Schema, a.schema)
+	}
+	target := a.options.Sink.Target(t.Name)
+	if t.Copy != nil {
+		target = t.Copy.Name
+	}
+	if err == nil {
+		err = a.catalog.Tables.checkMerge(t, target, a.plain)
 	}
 	if err != nil {
 		return err
@@ -89,7 +96,21 @@ func (a *admission) chooseLayout() (err error) {
 		t.HasRowsMissingAtSource = true // the new copy goes without values that only the old one has
 	}
 	a.steps.dropShadow(t)
+	a.catalog.makeRoom(target, a.plain)
+	if t.Copy != nil && !t.Copy.Adopted() && t.Copy.Layout.KeepsDeleted() && a.plain.KeepsDeleted() {
+		allowForDeleted(a.plain, t.Copy.Layout)
+	}
 	return nil
+}
+
+// allowForDeleted lets a field be NULL where the deleted rows of an older copy have no value for it.
+func allowForDeleted(next, old *change.Layout) {
+	for i := range next.Fields {
+		if f := &next.Fields[i]; !next.InKey(f.ID) {
+			at, _ := next.Counterpart(f, old)
+			f.Nullable = f.Nullable || at < 0 || old.Fields[at].Nullable
+		}
+	}
 }
 
 func (a *admission) planDestination() error {
@@ -152,26 +173,24 @@ func (a *admission) planFirstCopy() error {
 	default:
 		a.planReplacement(layout)
 	}
-	a.catalog.Tables.indexCopy(t.Target)
+	a.catalog.Tables.indexCopy(t)
 	if statement != "" {
 		a.steps.plan(t, change.Run, t.Destination(), nil).SQL = statement
 	}
 	return nil
 }
 
-// takeNameOf ends a target that the job no longer updates. If the job made its copy, that is set aside when the new one is whole.
-func (a *admission) takeNameOf(retired *Target) {
+// takeNameOf ends a copy that the job no longer updates. If the job made it, it is set aside when the new one is whole.
+func (a *admission) takeNameOf(retired *Table) {
 	switch t := a.table; {
 	case retired.Copy.Adopted(): // the user has emptied it
 	case a.options.Changelog:
-		a.steps.plan(retired.Members[0], change.Drop, retired.Copy, nil)
+		a.steps.plan(retired, change.Drop, retired.Copy, nil)
 	default:
 		t.Copy, t.HasRowsMissingAtSource = retired.Copy.WithLayout(nil), true
 	}
 	retired.Copy = nil
-	for _, former := range retired.Members {
-		a.catalog.Forget(former, former.Reason)
-	}
+	a.catalog.Forget(retired, retired.Reason)
 }
 
 // planNextCopy forgets the layout of an old copy that no longer has it, so that the new one is neither made like it nor takes values from it.
@@ -200,7 +219,7 @@ func (a *admission) planReplacement(layout *change.Layout) {
 	if a.options.Changelog {
 		like, t.Copy = t.Copy, fresh
 	} else {
-		if old := t.Copy.Layout; old != nil && old.SameTable(layout) && a.options.Sink.CanAlter(old, layout) && !a.options.OptionsChanged(t.Name, t.Copy) {
+		if old := t.Copy.Layout; old != nil && fresh.Name.Member == "" && old.SameTable(layout) && a.options.Sink.CanAlter(old, layout) && !a.options.OptionsChanged(t.Name, t.Copy) {
 			like = t.Copy
 		}
 		if a.pastDeadWriters { // the shadow takes the old copy's name, where its floor must turn their late rows away

@@ -57,7 +57,7 @@ func (c *Catalog) TakeUnfollowed() (names []change.TableName) {
 }
 
 func (c *Catalog) addName(name change.TableName) *Table {
-	t := (&Table{ID: c.Steps.nextID(), Name: name, State: Absent}).Feed(&Target{})
+	t := &Table{ID: c.Steps.nextID(), Name: name, State: Absent}
 	c.Tables.byName[name] = t
 	return t
 }

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
@@ -12,8 +11,8 @@ type verdict struct {
 	change.ExistingTable
 	replace bool
 	fit     change.FitResult
-	// retired is the target that has the name, although the job no longer selects its members.
-	retired *Target
+	// retired is the table whose copy has the name, although the job no longer selects it.
+	retired *Table
 }
 
 func (v *verdict) adopts() bool { return v.Exists && !v.replace }
@@ -24,30 +23,28 @@ func Contested(name change.TableName, writer string) error {
 		"stop that job first, or choose another database in sink.url or another name in sink.table", writer, name)
 }
 
-const keepApart = "leave one of them out of source.tables, give one another name with a TableRename transform " +
+const keepApart = "leave one of them out of source.tables, merge them with table_merge, give one another name with a TableRename transform " +
 	"(a Kafka topic keeps only ASCII letters, digits, . and -), or leave the database out of sink.url so that each keeps its own"
 
-// isRetired reports whether all that the job has of a target's members is a copy from when they were selected.
-func (o *Options) isRetired(target *Target) bool {
-	return !slices.ContainsFunc(target.Members, func(t *Table) bool { return t.State != Absent || o.Selects(t.Name) })
-}
+// isRetired reports whether all that the job has of a table is a copy from when it was selected.
+func (o *Options) isRetired(t *Table) bool { return t.State == Absent && !o.Selects(t.Name) }
 
-// collision refuses a target another member, which no option asks for.
-func (o *Options) collision(name change.TableName, target *Target) error {
-	if o.isRetired(target) {
+// collision refuses a table the name that another's copy has.
+func (o *Options) collision(name change.TableName, holder *Table) error {
+	if o.isRetired(holder) {
 		return fmt.Errorf("it would land on %s in the sink, which holds the rows of %s from when the job copied that; "+
-			"drop or rename it there, and start the job again", name, target.Members[0].Name)
+			"drop or rename it there, and start the job again", name, holder.Name)
 	}
-	return fmt.Errorf("it would land on %s in the sink, which is the copy of %s; "+keepApart, name, target.Members[0].Name)
+	return fmt.Errorf("it would land on %s in the sink, which is the copy of %s; "+keepApart, name, holder.Name)
 }
 
 const alreadyHas = "the sink already has a table %s, and "
 
 // judgeTarget refuses a name that is not the job's to write.
 func (a *admission) judgeTarget(name change.TableName) (verdict, error) {
-	holder := a.catalog.Tables.targetAt(name)
+	holder := a.catalog.Tables.holderOf(name)
 	switch {
-	case holder != nil && !a.options.isRetired(holder):
+	case holder != nil && (!a.options.isRetired(holder) || holder.Copy.Name.Member != name.Member):
 		return verdict{}, a.options.collision(name, holder)
 	case holder != nil && !holder.Copy.Adopted(), holder == nil && a.steps.vacate(name):
 		return verdict{retired: holder}, nil
@@ -91,7 +88,7 @@ func (a *admission) applySaveModes(name change.TableName, v *verdict) error {
 	}
 	switch {
 	case v.retired != nil && v.HasRows:
-		return fmt.Errorf(alreadyHas+"it holds the rows of %s, which the job used to copy; empty it, or choose another in sink.table", name, v.retired.Members[0].Name)
+		return fmt.Errorf(alreadyHas+"it holds the rows of %s, which the job used to copy; empty it, or choose another in sink.table", name, v.retired.Name)
 	case !v.Exists && modes.MustExist:
 		return fmt.Errorf("the sink has no table %s; create it, or set sink.schema_save_mode = CREATE_SCHEMA_WHEN_NOT_EXIST", name)
 	case !v.Exists || modes.Recreate || modes.DropData && !usersOwn:

@@ -72,9 +72,9 @@ func (l *Lineage) traceColumns(c *change.SchemaChange) {
 		return
 	}
 	for _, excluded := range l.options.Restrictions.Exclusions(c.From, l.knownAs(c.From)) {
-		names := append([]string{excluded}, l.aliases[excluded]...)
+		names := slices.Clone(l.aliases[excluded])
 		for _, renamed := range c.Renamed {
-			if slices.Contains(names, strings.ToLower(renamed.From)) {
+			if l.options.Restrictions.Covers(excluded, renamed.From) || slices.Contains(names, strings.ToLower(renamed.From)) {
 				l.addAlias(excluded, renamed.To)
 			}
 		}
@@ -82,7 +82,7 @@ func (l *Lineage) traceColumns(c *change.SchemaChange) {
 }
 
 func (l *Lineage) addAlias(excluded, name string) {
-	if name = strings.ToLower(name); name != excluded && !slices.Contains(l.aliases[excluded], name) {
+	if name = strings.ToLower(name); !l.options.Restrictions.Covers(excluded, name) && !slices.Contains(l.aliases[excluded], name) {
 		if l.aliases == nil {
 			l.aliases = map[string][]string{}
 		}
@@ -135,9 +135,9 @@ func migratedTables(name change.TableName) (tables []change.TableName) {
 // The log doesn't tell where its rows come from, and it may well be their backup or successor.
 func (l *Lineage) models(schema *change.Schema) (names []change.TableName) {
 	for _, t := range slices.AppendSeq(slices.Clone(l.otherShards), maps.Values(l.tables.byName)) {
-		if t.Layout != nil && t.Layout.TransformsHash != "" && len(t.Schema.Columns) <= len(schema.Columns) &&
+		if t.Layout != nil && (t.Layout.TransformsHash != "" || t.Layout.Concealed != nil) && len(t.Schema.Columns) <= len(schema.Columns) &&
 			!slices.ContainsFunc(t.Schema.Columns, func(c change.Column) bool { return schema.Find(c.Name) < 0 }) &&
-			slices.ContainsFunc(t.Schema.Columns, func(c change.Column) bool { return !t.Layout.Holds(c.ID) }) {
+			slices.ContainsFunc(t.Schema.Columns, func(c change.Column) bool { return !t.Layout.Shows(c.ID) }) {
 			names = append(append(names, t.Name), t.Layout.Lineage...)
 		}
 	}
@@ -200,17 +200,23 @@ func (l *Lineage) isIncomplete(t *Table) bool {
 		return false
 	}
 	layout, err := l.options.Layouts.Fit(t.Name, t.Schema, from)
-	return err == nil && layout.TransformsHash != t.Layout.TransformsHash
+	return err == nil && (layout.TransformsHash != t.Layout.TransformsHash || !maps.Equal(layout.Concealed, t.Layout.Concealed))
 }
 
 // lostBinding refuses to guess whether a column that a transform names was renamed, when no
 // statement has told. An excluded one could get through.
-func lostBinding(layout *change.Layout, tracked, read *change.Schema) error {
+func lostBinding(layout, next *change.Layout, tracked, read *change.Schema) error {
 	if read.LastColumnID == tracked.LastColumnID {
 		return nil
 	}
 	excluded := slices.Concat(slices.Collect(maps.Values(layout.Excluded))...)
 	for at, column := range tracked.Columns {
+		if layout.Concealed[column.ID] != "" {
+			if err := lostConcealed(next, tracked, read, at); err != nil {
+				return err
+			}
+			continue
+		}
 		isExcluded := slices.Contains(excluded, column.ID)
 		if read.Position(column.ID) < 0 && (isExcluded || slices.Contains(slices.Collect(maps.Values(layout.Bindings)), column.ID)) {
 			return fmt.Errorf("its column %s, which a transform names, is gone and others are new, so it may have been renamed; "+
@@ -222,6 +228,20 @@ func lostBinding(layout *change.Layout, tracked, read *change.Schema) error {
 		}
 	}
 	return nil
+}
+
+// lostConcealed is lostBinding for a column that a glob has concealed. A new one that the next layout conceals is taken for its heir.
+func lostConcealed(next *change.Layout, tracked, read *change.Schema, at int) error {
+	lost, heir := &tracked.Columns[at], replacement(tracked, read, at)
+	if fresh := slices.DeleteFunc(slices.Clone(read.Columns), func(c change.Column) bool { return c.ID <= tracked.LastColumnID }); heir == nil &&
+		read.Position(lost.ID) < 0 && !slices.ContainsFunc(fresh, func(c change.Column) bool { return !next.Shows(c.ID) }) {
+		heir = &fresh[0]
+	}
+	if heir == nil || !next.Shows(heir.ID) {
+		return nil
+	}
+	return fmt.Errorf("its new column %s may hold the values of %s, which the job masks or leaves out; "+
+		"add it to the mask or to source.columns.exclude, or else list the columns to copy in a filter's include_fields", heir.Name, lost.Name)
 }
 
 // replacement returns a new column that has taken a tracked one's place, and either its type or driven it off.

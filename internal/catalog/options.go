@@ -46,6 +46,7 @@ type Layouts interface {
 type Restrictions interface {
 	Lineage(name change.TableName, origins []change.TableName) []change.TableName
 	Exclusions(name change.TableName, lineage []change.TableName) []string
+	Covers(exclusion, column string) bool
 }
 
 // SaveModes say what to do about a target when its table is first taken in.

@@ -16,7 +16,7 @@ func (s *statement) inspectNewName(d *decision, c *change.SchemaChange) error {
 		return nil
 	}
 	name := s.options.Sink.Target(c.To)
-	if holder := s.tables.targetAt(name); holder != nil && holder.Copy.Stamped() {
+	if holder := s.tables.holderOf(name); s.isMerged(t, name) || holder != nil && holder.Copy.Stamped() {
 		return nil
 	}
 	answer, err := d.ask(Question{Kind: Inspect, Name: name})
@@ -25,6 +25,11 @@ func (s *statement) inspectNewName(d *decision, c *change.SchemaChange) error {
 	}
 	s.existing[name] = answer // any other error is that of the table, if it does move
 	return nil
+}
+
+// isMerged reports whether a table's copy is a member's, or would be under another name. Such a copy can't move.
+func (s *statement) isMerged(t *Table, name change.TableName) bool {
+	return name.Member != "" || t.Copy != nil && t.Copy.Name.Member != ""
 }
 
 // rename follows renames that happen at once. A copy travels with its table,
@@ -59,8 +64,12 @@ func (s *statement) rename(renames []*change.SchemaChange) error {
 	for _, c := range moving {
 		t := leaving[c.From]
 		s.takeName(t, c.To)
-		if t.Copy.Stamped() && s.options.Allows(change.RenameTable) {
-			moves[t] = s.options.Sink.Target(c.To)
+		switch name := s.options.Sink.Target(c.To); {
+		case !t.Copy.Stamped():
+		case s.isMerged(t, name) && (s.options.Allows(change.RenameTable) || name.Member == "" || t.Copy.Name.Member == ""):
+			s.catalog.evict(t, "it was renamed, so it is copied under its new name")
+		case s.options.Allows(change.RenameTable):
+			moves[t] = name
 		}
 	}
 	for _, c := range renames {
@@ -111,7 +120,7 @@ func (s *statement) stayingNames(renames []*change.SchemaChange) map[change.Tabl
 			}
 			brings := arriving != nil && !stays[c.From]
 			replaceable := holder.Copy == nil && (holder.State == Absent || goesOn[c.To]) ||
-				brings && arriving.State == Live && filtersNothing && holder.State != Absent && goesOn[c.To]
+				brings && arriving.State == Live && filtersNothing && holder.State != Absent && goesOn[c.To] && !s.isMerged(arriving, s.options.Sink.Target(c.To))
 			if !brings || !replaceable {
 				stays[c.To], again = true, true
 			}
@@ -163,13 +172,13 @@ func (s *statement) move(moves map[*Table]change.TableName) error {
 	// Exchanges go first, so that a name that has a table before and after is never without one.
 	for _, exchangesOnly := range []bool{true, false} {
 		for _, t := range tables {
-			from, holder := t.Copy, s.tables.targetAt(moves[t])
-			if holder == t.Target || holder == nil && exchangesOnly {
+			from, holder := t.Copy, s.tables.holderOf(moves[t])
+			if holder == t || holder == nil && exchangesOnly {
 				continue
 			}
 			t.Copy = from.At(moves[t])
 			s.steps.plan(t, change.Move, t.Copy, from)
-			s.tables.indexCopy(t.Target)
+			s.tables.indexCopy(t)
 			if holder != nil {
 				holder.Copy = holder.Copy.At(from.Name)
 				s.tables.indexCopy(holder)
@@ -206,13 +215,12 @@ func (s *statement) blocked(t *Table, moves map[*Table]change.TableName, arrival
 	target := moves[t]
 	for _, other := range arrivals {
 		if other != t && !moves[other].IsZero() {
-			return s.options.collision(target, other.Target)
+			return s.options.collision(target, other)
 		}
 	}
-	holder := s.tables.targetAt(target)
-	stays := func(member *Table) bool { return moves[member].IsZero() }
+	holder := s.tables.holderOf(target)
 	switch answer := s.existing[target]; {
-	case holder != nil && slices.ContainsFunc(holder.Members, stays):
+	case holder != nil && moves[holder].IsZero():
 		return s.options.collision(target, holder)
 	case holder != nil || s.steps.vacate(target):
 		return nil

@@ -130,7 +130,7 @@ func (s *statement) alter(t *Table, c *change.SchemaChange) error {
 		return nil
 	}
 	if truncate && t.HasHistory {
-		s.catalog.Readmit(t, "it was truncated, so its audit trail starts anew")
+		s.catalog.Readmit(t, "it was truncated, and its copy holds rows that must outlast that")
 		return nil
 	}
 	s.reshape(t)
@@ -159,6 +159,8 @@ func (s *statement) obstacle(t *Table, before *change.Table) string {
 		return "it changed while it was being read whole"
 	case t.State == Backfilling && !sameOrder:
 		return "the key that its chunks are cut by changed"
+	case s.tables.checkMerge(t, t.Copy.Name, t.Layout) != nil: // its admission tells why
+		return "it can't be merged with the other members as it is now"
 	case !s.options.Sink.CanAlter(t.Destination().Layout, t.Layout):
 		return "the sink can't make this change in place"
 	default:

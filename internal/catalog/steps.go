@@ -47,8 +47,13 @@ func (s *Steps) nextID() uint64 {
 	return s.lastID
 }
 
-// plan returns the step, which may be filled in until the next is planned.
+// plan returns the step, which may be filled in until the next is planned. One that writes a member's rows gets versions of its own.
 func (s *Steps) plan(t *Table, action change.Action, subject, other *change.Copy) *Step {
+	writesRows := action == change.Alter || action == change.Truncate || action == change.Drop || action == change.Move || action == change.SetAside
+	if writesRows && subject.Name.Member != "" && !subject.Name.IsBookkeeping() {
+		s.sequence.RaiseAbove(0)
+		defer func() { s.sequence.RaiseAbove(s.sequence.AtBoundary() + change.MemberVersions) }()
+	}
 	s.pending = append(s.pending, Step{TableID: t.ID,
 		Step: change.Step{ID: s.nextID(), Action: action, Copy: *subject, Other: other, Floor: s.sequence.AtBoundary()}})
 	return &s.pending[len(s.pending)-1]

@@ -12,7 +12,7 @@ import (
 func (c *Catalog) Finish(t *Table) {
 	c.Tables.setState(t, Live, "")
 	hadHistory := t.HasHistory
-	t.HasHistory = t.Layout.History
+	t.HasHistory = t.Layout.History || t.Layout.KeepsDeleted()
 	if t.StaleBelow > 0 { // a backfill in place has not written those rows again
 		c.Steps.plan(t, change.DeleteStale, t.Copy, nil).Below = t.StaleBelow
 		t.StaleBelow = 0
@@ -25,11 +25,20 @@ func (c *Catalog) Finish(t *Table) {
 	if carried {
 		c.Steps.plan(t, change.CarryOver, shadow, old)
 	}
+	if takes, all := shadow.Layout.TakesDeletedFrom(old.Layout); takes {
+		c.Steps.plan(t, change.KeepDeleted, shadow, old)
+		hadHistory, t.HasRowsMissingAtSource = !all, false
+	}
+	discards := old.Unstamped || whole && !t.HasRowsMissingAtSource && !hadHistory
+	if !discards && old.Name.Member != "" { // its rows are no table that could be moved aside
+		c.setAside(t)
+		discards, t.HasHistory = true, t.Layout.History || t.Layout.KeepsDeleted()
+	}
 	t.Copy, t.Shadow = shadow.At(old.Name), nil
 	swap := c.Steps.plan(t, change.Move, t.Copy, shadow)
 
 	displaced := old.WithLayout(nil).At(shadow.Name)
-	if old.Unstamped || whole && !t.HasRowsMissingAtSource && !hadHistory {
+	if discards {
 		swap.Discards = true
 		c.Steps.plan(t, change.Drop, displaced, nil)
 		return
@@ -51,7 +60,7 @@ func keptName(name change.TableName, id change.CopyID) change.TableName {
 	return name
 }
 
-// setAside plans to save the rows of the user's table before they are removed.
+// setAside plans to save the rows of the user's table, or of a member, before they are removed.
 func (c *Catalog) setAside(t *Table) {
 	aside := &change.Copy{Unstamped: true, Name: keptName(t.Copy.Name, change.CopyID{Instance: c.instance, Serial: c.Steps.nextID()})}
 	c.Steps.plan(t, change.SetAside, t.Copy, aside)
@@ -62,7 +71,9 @@ func (c *Catalog) setAside(t *Table) {
 
 // undoSwap takes back the steps with which Finish puts a table's shadow in its copy's place, if those come next.
 func (s *Steps) undoSwap(t *Table) bool {
-	swap := slices.IndexFunc(s.pending, func(step Step) bool { return step.Action != change.CarryOver })
+	swap := slices.IndexFunc(s.pending, func(step Step) bool {
+		return step.Action != change.CarryOver && step.Action != change.KeepDeleted && step.Action != change.SetAside
+	})
 	if swap < 0 || swap+1 == len(s.pending) || t.Copy == nil {
 		return false
 	}
@@ -71,7 +82,7 @@ func (s *Steps) undoSwap(t *Table) bool {
 		return false
 	}
 	t.Copy, t.Shadow = disposal.Copy.WithLayout(nil).At(move.Copy.Name), move.Other
-	t.HasRowsMissingAtSource = disposal.Action == change.Move
+	t.HasRowsMissingAtSource = disposal.Action == change.Move || t.HasHistory || t.Copy.Name.Member != "" && swap > 0
 	s.pending = s.pending[swap+2:]
 	return true
 }

@@ -44,17 +44,15 @@ type Table struct {
 	Stale  bool
 
 	Progress Progress
-	// Target is where its rows go. It is never nil.
-	*Target
+	Target
 
 	revision uint64
 	// queued means that it is in Tables.unsettled.
 	queued bool
 }
 
-// A Target is a place in the sink, with the source tables that feed it.
+// A Target is a table's place in the sink. That of a merged table's member is its rows there, which its copies' names tell.
 type Target struct {
-	Members []*Table
 	// Copy is what readers see. Shadow is filled beside it, to replace it. Either may be nil.
 	Copy, Shadow *change.Copy
 	// HasRowsMissingAtSource means that Copy holds rows which the filter kept from being
@@ -66,12 +64,6 @@ type Target struct {
 	StaleBelow uint64
 	// ConfiguredName is where the job's options last put the target.
 	ConfiguredName change.TableName
-}
-
-// Feed makes a table a member of a target, and returns the table.
-func (t *Table) Feed(target *Target) *Table {
-	t.Target, target.Members = target, append(target.Members, t)
-	return t
 }
 
 // Revision rises whenever the table's name, state, schema or copies change. What was read under an earlier one is void.
@@ -103,14 +95,17 @@ func (t *Table) Source() *change.Table {
 			declared = append(declared, change.IndexPart{ColumnID: id})
 		}
 	}
-	// Chunk bounds go into the checkpoint, so they are made only of columns that the sink may see.
+	// Chunk bounds go into the checkpoint, so they are made only of columns that the sink may see, or are sealed with the key of a hash.
 	copied := *t.Schema
 	copied.Indexes = slices.DeleteFunc(slices.Clone(copied.Indexes), func(index change.Index) bool {
-		return slices.ContainsFunc(index.Parts, func(p change.IndexPart) bool { return !t.Layout.Holds(p.ColumnID) })
+		return slices.ContainsFunc(index.Parts, func(p change.IndexPart) bool {
+			return !t.Layout.Shows(p.ColumnID) && (!t.Layout.Holds(p.ColumnID) || !t.Layout.Hashes(p.ColumnID))
+		})
 	})
 	if source.Order = copied.UniqueKey(); source.Order == nil {
 		source.Order = declared
 	}
+	source.SecretOrder = slices.ContainsFunc(source.Order, func(p change.IndexPart) bool { return t.Layout.Hashes(p.ColumnID) })
 	return source
 }
 

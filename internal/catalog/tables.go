@@ -12,8 +12,9 @@ import (
 // Tables indexes a job's tables and targets, and notes which have changed.
 type Tables struct {
 	byName map[change.TableName]*Table
-	// targets holds, by folded name, the target whose copy last took each name in the sink.
-	targets map[change.TableName]*Target
+	// holders has, by folded name, the table whose copy last took each name in the sink, and members those that have had a copy in each merged table.
+	holders map[change.TableName]*Table
+	members map[change.TableName]tableSet
 	fold    func(change.TableName) change.TableName
 	// unsettled holds the pending and backfilling tables, and if untidy some that were.
 	unsettled []*Table
@@ -29,11 +30,11 @@ type Tables struct {
 type tableSet map[*Table]bool
 
 func newTables(tables []*Table, fold func(change.TableName) change.TableName) *Tables {
-	ts := &Tables{byName: map[change.TableName]*Table{}, targets: map[change.TableName]*Target{}, fold: fold,
+	ts := &Tables{byName: map[change.TableName]*Table{}, holders: map[change.TableName]*Table{}, members: map[change.TableName]tableSet{}, fold: fold,
 		outdated: tableSet{}, revised: tableSet{}, unsaved: tableSet{}, progressed: tableSet{}}
 	for _, t := range tables {
 		ts.byName[t.Name], ts.revised[t], ts.outdated[t], t.queued = t, true, true, true
-		ts.indexCopy(t.Target)
+		ts.indexCopy(t)
 		if t.State == Pending {
 			ts.pending++
 		}
@@ -195,23 +196,35 @@ func (ts *Tables) setState(t *Table, state State, reason string) {
 // remove drops an entry.
 func (ts *Tables) remove(t *Table) {
 	delete(ts.byName, t.Name)
-	if len(ts.targets) > 2*len(ts.byName) { // tables may come and go without end
-		maps.DeleteFunc(ts.targets, func(_ change.TableName, target *Target) bool { return !slices.ContainsFunc(target.Members, ts.Holds) })
+	if len(ts.holders) > 2*len(ts.byName) { // tables may come and go without end
+		maps.DeleteFunc(ts.holders, func(_ change.TableName, holder *Table) bool { return !ts.Holds(holder) })
+		maps.DeleteFunc(ts.members, func(name change.TableName, _ tableSet) bool { return len(ts.membersOf(name)) == 0 })
 	}
 }
 
-// indexCopy lets targetAt find a target under the name that its copy has now.
-func (ts *Tables) indexCopy(target *Target) {
-	if target.Copy != nil {
-		ts.targets[ts.fold(target.Copy.Name)] = target
+// indexCopy lets holderOf and membersOf find a table under the name that its copy has now.
+func (ts *Tables) indexCopy(t *Table) {
+	if t.Copy == nil {
+		return
+	}
+	folded := ts.fold(t.Copy.Name)
+	if ts.holders[folded] = t; folded.Member != "" {
+		if ts.members[folded.Whole()] == nil {
+			ts.members[folded.Whole()] = tableSet{}
+		}
+		ts.members[folded.Whole()][t] = true
 	}
 }
 
-// targetAt returns the target whose copy has a name in the sink, or nil.
-func (ts *Tables) targetAt(name change.TableName) *Target {
-	folded := ts.fold(name)
-	if target := ts.targets[folded]; target != nil && slices.ContainsFunc(target.Members, ts.Holds) && target.Copy != nil && ts.fold(target.Copy.Name) == folded {
-		return target
+// holderOf returns the table whose copy has a name in the sink, or nil. A merged table and any other are in each other's way.
+func (ts *Tables) holderOf(name change.TableName) *Table {
+	for _, folded := range slices.Compact([]change.TableName{ts.fold(name), ts.fold(name.Whole())}) {
+		if t := ts.holders[folded]; t != nil && ts.Holds(t) && t.Copy != nil && ts.fold(t.Copy.Name) == folded {
+			return t
+		}
+	}
+	if members := ts.membersOf(name); name.Member == "" && len(members) > 0 {
+		return members[0]
 	}
 	return nil
 }

@@ -2,8 +2,6 @@ package change
 
 import (
 	"slices"
-	"sync"
-	"time"
 )
 
 // A Customization is how a table departs from the one that its sink would make unasked:
@@ -44,50 +42,6 @@ func (g *UserType) Cure() string {
 		return "give the column another type in column-types of sink.tables, and start the job again; if the table is parked, also run tailrace resync for it"
 	}
 	return "change the column's type in the sink, and run tailrace resync for the table"
-}
-
-// A Zone is a time zone that a checkpoint can store. The zero Zone is UTC.
-type Zone struct {
-	Name string
-	// Offset is in seconds, and counts only if Name is not in the zone database.
-	Offset int
-}
-
-// ZoneOf describes a location, which may be nil for UTC.
-func ZoneOf(location *time.Location) Zone {
-	if location == nil || location.String() == "UTC" {
-		return Zone{}
-	}
-	_, offset := time.Unix(0, 0).In(location).Zone()
-	return Zone{location.String(), offset}
-}
-
-var locations sync.Map
-
-// Location reverses ZoneOf.
-func (z Zone) Location() *time.Location {
-	if known, found := locations.Load(z); found {
-		return known.(*time.Location)
-	}
-	location, err := time.LoadLocation(z.Name)
-	if err != nil {
-		location = time.FixedZone(z.Name, z.Offset)
-	}
-	locations.Store(z, location)
-	return location
-}
-
-// CivilOf is what a clock in the moment's zone shows.
-func CivilOf(moment time.Time) Civil {
-	year, month, day := moment.Date()
-	hour, minute, second := moment.Clock()
-	return Civil{year, int(month), day, hour, minute, second, moment.Nanosecond() / 1000}
-}
-
-// In returns a moment at which a zone's clocks show c, if they ever do.
-func (c Civil) In(zone *time.Location) (moment time.Time, exists bool) {
-	moment = time.Date(c.Year, time.Month(c.Month), c.Day, c.Hour, c.Minute, c.Second, 1000*c.Micro, zone)
-	return moment, CivilOf(moment) == c
 }
 
 // Plain returns the layout without its customization. l may be nil.

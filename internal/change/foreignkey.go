@@ -67,6 +67,8 @@ type Lookup struct {
 	Fields []int
 	// Distinct lets the sink leave out rows that repeat another byte for byte.
 	Distinct bool
+	// WithDeleted asks LiveRows for the deleted rows too.
+	WithDeleted bool
 }
 
 // Selected returns the fields that the lookup reads.

@@ -1,6 +1,9 @@
 package change
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // A Layout is the shape of a table in a sink. It mirrors a Schema, except where
 // the job filters schema changes or overrides a type. Like a Schema it is never
@@ -14,13 +17,19 @@ type Layout struct {
 	// TransformsHash is a fingerprint of the table's transforms, and Bindings the columns that the names in them mean.
 	TransformsHash string
 	Bindings       map[string]int
-	// Excluded gives, for each name in an exclude_fields, every column that has borne it.
+	// Excluded gives, for each name in an exclude_fields and each glob that conceals, every column that has borne it.
 	Excluded map[string][]int
+	// Concealed says by column ID how a glob has left it out or masked it. It changes with a mask's key.
+	Concealed map[int]string
 	// Lineage lists other names whose transforms apply too, since the table may hold what they leave out.
 	Lineage []TableName
 	// History means that the copy keeps rows which the source has deleted, and AppendOnly that it keeps every change.
 	History    bool
 	AppendOnly bool
+	// DeletedAt, unless 0, is the ID of the field in which a deleted row that stays has the time of its deletion.
+	DeletedAt int
+	// MemberColumn, unless empty, means that these are a member's rows in a merged table, which has a column of that name besides.
+	MemberColumn string
 	// LastFieldID is the highest ID ever given, so that none is reused.
 	LastFieldID int
 	// Custom is nil for a table as its sink would make it unasked.
@@ -87,6 +96,17 @@ func (l *Layout) Find(name string) int {
 
 // Holds reports whether the source column with this ID feeds a field.
 func (l *Layout) Holds(columnID int) bool { return l.PositionOfColumn(columnID) >= 0 }
+
+// Shows reports whether the source column with this ID feeds a field, and has no mask.
+func (l *Layout) Shows(columnID int) bool { return l.Holds(columnID) && l.Concealed[columnID] == "" }
+
+// Hashes reports whether the first mask of the source column with this ID is a Hash.
+func (l *Layout) Hashes(columnID int) bool { return strings.HasPrefix(l.Concealed[columnID], Hash) }
+
+// HidesKey reports whether a row's key in the copy doesn't tell its key at the source.
+func (l *Layout) HidesKey() bool {
+	return slices.ContainsFunc(l.Key, func(part KeyPart) bool { return l.Concealed[l.Field(part.FieldID).ColumnID] != "" })
+}
 
 // Keyless reports whether rows have no identity.
 func (l *Layout) Keyless() bool { return len(l.Key) == 0 }

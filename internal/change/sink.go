@@ -41,6 +41,8 @@ type Capabilities struct {
 	Adopter Adopter
 	// Customizer is set if new tables take options.
 	Customizer Customizer
+	// Merger is set if a table can hold the rows of several members. The sink then also takes steps with a View.
+	Merger Merger
 }
 
 // A RowWriter stores rows, and the checkpoint that covers them.
@@ -131,6 +133,14 @@ type Adopter interface {
 type Customizer interface {
 	// ApplyOptions returns a plain layout with the user's sort key, partitioning and column types.
 	ApplyOptions(ctx context.Context, plain *Layout, options TableOptions) (*Layout, error)
+}
+
+// A Merger deletes rows from a merged table, whose first field names their member.
+type Merger interface {
+	// DeleteMember deletes, as a Write would, those of a member's rows that are below a version, or all in a sink that keeps none.
+	DeleteMember(ctx context.Context, c *Copy, member string, below uint64) error
+	// Discard gives up what has been written since the last Commit, after that has failed for good, and leaves the sink usable.
+	Discard(ctx context.Context) error
 }
 
 // Entries are the named parts of a checkpoint, so that a commit need only write those that changed.

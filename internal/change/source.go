@@ -114,6 +114,8 @@ type Table struct {
 	Key []int
 	// Order is the index by which chunks are cut.
 	Order []IndexPart
+	// SecretOrder means that a Key holds values which the sink may not see.
+	SecretOrder bool
 	// Befores asks for a Before row ahead of each Update, which keyless tables then get too. There is none under a Schema.BeforeCure.
 	Befores bool
 	// Watched, unless nil, narrows what a stream decodes: the batch has only the columns at these positions,

@@ -17,6 +17,8 @@ const (
 	Truncate Action = "truncate"
 	// CarryOver gives Copy's rows the retained fields of Other's rows with the same key.
 	CarryOver Action = "carry retained columns over to"
+	// KeepDeleted gives Copy, as deleted, the rows of Other whose keys it lacks. The job does that through Scan and Write.
+	KeepDeleted Action = "keep the deleted rows of"
 	// Move takes the table from Other's name to Copy's. A table that is there takes the name left free.
 	Move Action = "move a table to"
 	// Drop removes Copy.
@@ -27,6 +29,8 @@ const (
 	Run Action = "run custom_sql for"
 	// DeleteStale deletes Copy's rows whose versions are below the step's Below.
 	DeleteStale Action = "delete stale rows from"
+	// Show does nothing but make the step's View.
+	Show Action = "make the view of"
 )
 
 // A Step is one change to a sink's tables. It is recorded in the checkpoint before it is applied.
@@ -44,4 +48,19 @@ type Step struct {
 	Discards bool
 	// Origin is where in the source's log the step arose. Only a changelog is told.
 	Origin *Origin
+	// View, if set, is how a view over Copy is to be after the step. A sink in which it is in the way makes it again. It is never stored.
+	View *View
 }
+
+// MemberVersions is how many versions, from its Floor on, a step may give to the rows of a merged table's member.
+const MemberVersions = 1 << 16
+
+// A View shows the rows of several tables under one name, with NULL where one lacks a field. Without parts it is dropped.
+type View struct {
+	Name   TableName
+	Layout *Layout
+	Parts  []Copy
+}
+
+// PartSeparator stands between a view's name and a source's in the name of a part.
+const PartSeparator = "__"

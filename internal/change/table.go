@@ -6,6 +6,8 @@
 package change
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +17,8 @@ import (
 type TableName struct {
 	Database string
 	Table    string
+	// Member, unless empty, narrows a merged table in a sink to the rows of the source table that it names.
+	Member string
 }
 
 func (n TableName) String() string {
@@ -27,12 +31,12 @@ func (n TableName) String() string {
 // IsZero reports whether n names no table.
 func (n TableName) IsZero() bool { return n == TableName{} }
 
+// Whole is the name without its Member.
+func (n TableName) Whole() TableName { return TableName{Database: n.Database, Table: n.Table} }
+
 // Compare orders names by database, then table.
 func (n TableName) Compare(other TableName) int {
-	if c := strings.Compare(n.Database, other.Database); c != 0 {
-		return c
-	}
-	return strings.Compare(n.Table, other.Table)
+	return cmp.Or(strings.Compare(n.Database, other.Database), strings.Compare(n.Table, other.Table), strings.Compare(n.Member, other.Member))
 }
 
 // BookkeepingPrefix starts the name of everything that a sink keeps for itself.
@@ -94,10 +98,11 @@ const (
 	Repeated             // a column of the source that a transform selects once more
 	Metadata             // a transform
 	Retained             // nowhere, as the field's column is gone: rows written since get Field.Fill, or NULL
+	Computed             // an expression of the source's columns
 )
 
-// FromSource reports whether the values are those of a source column.
-func (r Role) FromSource() bool { return r == Copied || r == Repeated }
+// FromSource reports whether the values follow from the source's row alone.
+func (r Role) FromSource() bool { return r == Copied || r == Repeated || r == Computed }
 
 // An Index is any index of a source table.
 type Index struct {
@@ -179,7 +184,10 @@ func (s *Schema) CheckKey(l *Layout) error {
 	isUnlogged := func(part KeyPart) bool {
 		return !slices.ContainsFunc(s.UniqueKey(), func(own IndexPart) bool { return own.ColumnID == l.Field(part.FieldID).ColumnID })
 	}
-	if l.Keyless() {
+	if l.KeepsDeleted() && (l.Keyless() || len(l.Key) != len(l.Plain().Key)) {
+		return errors.New("soft_delete tells a row that is inserted again by its key, and the copy has none, or is sorted or partitioned by other columns; " +
+			"declare a key in source.table-names-config, or narrow the step with table_match_regex")
+	} else if l.Keyless() {
 		return s.NeedsBefore("a copy without a key")
 	} else if s.BeforeCure != "" && slices.ContainsFunc(l.Key, isUnlogged) {
 		return s.NeedsBefore("a copy that is keyed, sorted or partitioned otherwise than by the table's key")

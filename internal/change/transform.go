@@ -1,7 +1,5 @@
 package change
 
-import "regexp"
-
 // A Transform is one step of a job's reshaping of tables. Exactly one of its
 // kinds is set. Steps apply in order, each to the result of the one before.
 type Transform struct {
@@ -20,6 +18,15 @@ type Transform struct {
 	FilterRowKind    []RowKind // the kinds that pass
 	RowKindExtractor *RowKindColumn
 	SQL              string
+	Copy             []Mapping // from a column to a new one
+	Replace          *TextReplacement
+	Extract          *Extraction
+	JSONPaths        []JSONPath
+	SinkTypes        []Mapping            // from a column to the name of its type
+	TableFilter      func(TableName) bool // the tables that pass
+	Conceal          *Concealment
+	Merge            *Merge
+	SoftDelete       string // the column for the time of a row's deletion
 }
 
 // A Pattern matches tables by their database.table.
@@ -38,21 +45,53 @@ var MetadataKeys = []string{"Database", "Table", "RowKind", "EventTime", "Delay"
 // A ColumnFilter keeps the Include columns, in that order, or else all but Exclude.
 type ColumnFilter struct{ Include, Exclude []string }
 
-// A Renaming derives names. Specific wins. Otherwise the last Replacement that
-// matches the original name is spliced into the name in its new Case, and then
-// Prefix and Suffix are added.
-type Renaming struct {
-	// Case is "", "LOWER" or "UPPER".
-	Case           string
-	Prefix, Suffix string
-	Replacements   []Replacement
-	Specific       []Mapping
+// A TextReplacement edits a column's text. With Regex, With may refer to groups, and First ends at the first match.
+type TextReplacement struct {
+	Column, Pattern, With string
+	Regex, First          bool
 }
 
-// A Replacement puts literal text in the place of each match.
-type Replacement struct {
-	From *regexp.Regexp
-	To   string
+// An Extraction adds a column for each group of a pattern, or if it Splits, for each piece between its matches.
+type Extraction struct {
+	Column, Pattern string
+	Splits          bool
+	// Defaults, unless nil, has a value for each of Into, for a text that doesn't match.
+	Into, Defaults []string
+}
+
+// A JSONPath adds a column of some Type with what stands at a path in another's JSON.
+type JSONPath struct {
+	Column, Path, Into, Type string
+	// OnError is SkipValue, SkipRow, or empty for an error of the table.
+	OnError string
+}
+
+// What a JSONPath may do about a value that is missing or unfit: make it NULL, or leave its row out.
+const SkipValue, SkipRow = "SKIP", "SKIP_ROW"
+
+// A Concealment leaves out or masks the columns that match a glob.
+type Concealment struct {
+	// Glob is as the job spells it, and Column is its last part in lower case.
+	Glob, Column string
+	Matches      func(column string) bool
+	// How is Exclude or one of Masks.
+	How string
+	// Key gives the secret of a Hash.
+	Key func() string
+}
+
+// The ways to conceal a column.
+const Exclude, Hash, LastFour, Redact, Nullify = "exclude", "hash", "last4", "redact", "nullify"
+
+// Masks are those that keep the column.
+var Masks = []string{Hash, LastFour, Redact, Nullify}
+
+// A Merge makes tables the members of others, in which Column tells their rows apart.
+type Merge struct {
+	Name   func(TableName) TableName
+	Column string
+	// Spelling changes with the names that it gives.
+	Spelling string
 }
 
 // A RowKind is a row's part in a change, by its full name.

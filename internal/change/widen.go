@@ -44,8 +44,7 @@ func (t *Type) widensToOtherKind(to *Type) bool {
 	case t.Kind == Float && to.Kind == Double:
 		return to.Size == 0 && (t.Unsigned || !to.Unsigned)
 	case t.Kind == Int && to.Kind == Decimal:
-		digits := [...]int64{1: 3, 2: 5, 3: 8, 4: 10, 8: 20}[t.Size]
-		return (t.Unsigned || !to.Unsigned) && to.Size-int64(to.Scale) >= digits
+		return (t.Unsigned || !to.Unsigned) && to.wholeDigits() >= t.wholeDigits()
 	case t.Kind == Enum && to.Kind == Text:
 		fits := !slices.ContainsFunc(t.Labels, func(label string) bool { return int64(len(label)) > to.Size/to.bytesPerUnit() })
 		return t.charsetWidensTo(to) && fits && to.Shape == ""

@@ -40,7 +40,9 @@ type Head struct {
 	Shards int
 	// Definition tells the job from another of its name. The first release didn't store it.
 	Definition string
-	Heartbeat  Heartbeat
+	// FirstName is job.Job.FirstName.
+	FirstName string
+	Heartbeat Heartbeat
 }
 
 // A Heartbeat is what a writer tells of itself with each commit. It is for people and for other processes: no recovery depends on it.

@@ -21,6 +21,7 @@ type storedHead struct {
 	Discovered bool   `json:"discovered"`
 	Shards     int    `json:"shards,omitempty"`
 	Definition string `json:"definition,omitempty"`
+	FirstName  string `json:"first_name,omitempty"`
 	// CascadeCount counts the entries of related tables and repairs. It stands for Head.Surveyed.
 	CascadeCount *int `json:"cascades,omitempty"`
 	// Warnings is only read. It is where the first release kept each table's, by its ID.
@@ -53,7 +54,7 @@ func encodeHead(h *Head, tableCount int) storedHead {
 	l, beat := &h.Ledger, &h.Heartbeat
 	return storedHead{Position: json.RawMessage(h.Position), Sequence: h.Sequence, Instance: l.Instance.String(), LastID: l.LastID,
 		Steps: each(l.Steps, encodeStep), Ancestries: each(l.Ancestries, encodeAncestry), Aliases: l.Aliases,
-		TableCount: tableCount, Discovered: h.Discovered, Shards: h.Shards, Definition: h.Definition,
+		TableCount: tableCount, Discovered: h.Discovered, Shards: h.Shards, Definition: h.Definition, FirstName: h.FirstName,
 		storedHeartbeat: storedHeartbeat{Position: beat.Position, SavedAt: beat.SavedAt.UTC(), CurrentAsOf: beat.CurrentAsOf.UTC(),
 			BackfilledAt: beat.BackfilledAt.UTC(), CommitEvery: beat.CommitEvery, Risks: beat.Risks, Waits: beat.Waits,
 			Backlogs: eachValue(beat.Backlogs, encodeBacklog), Stopped: beat.Stopped}}
@@ -62,7 +63,7 @@ func encodeHead(h *Head, tableCount int) storedHead {
 func (s *storedHead) decode() Head {
 	beat := &s.storedHeartbeat
 	return Head{Position: change.Bookmark(s.Position), Sequence: s.Sequence, Discovered: s.Discovered, Surveyed: s.CascadeCount != nil,
-		Shards: s.Shards, Definition: s.Definition,
+		Shards: s.Shards, Definition: s.Definition, FirstName: s.FirstName,
 		Ledger: catalog.Ledger{Instance: change.ParseInstance(s.Instance), LastID: s.LastID,
 			Steps: each(s.Steps, storedStep.decode), Ancestries: each(s.Ancestries, storedAncestry.decode), Aliases: s.Aliases},
 		Heartbeat: Heartbeat{Position: beat.Position, SavedAt: beat.SavedAt, CurrentAsOf: beat.CurrentAsOf,

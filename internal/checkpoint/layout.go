@@ -14,6 +14,9 @@ type storedLayout struct {
 	TransformsHash string           `json:"recipe,omitempty"`
 	Bindings       map[string]int   `json:"bindings,omitempty"`
 	Excluded       map[string][]int `json:"excluded,omitempty"`
+	Concealed      map[int]string   `json:"concealed,omitempty"`
+	DeletedAt      int              `json:"deleted_at,omitempty"`
+	MemberColumn   string           `json:"member_column,omitempty"`
 	Lineage        []storedName     `json:"lineage,omitempty"`
 	History        bool             `json:"history,omitempty"`
 	AppendOnly     bool             `json:"append_only,omitempty"`
@@ -30,14 +33,14 @@ func encodeLayout(l change.Layout) storedLayout {
 	key := each(l.Key, func(p change.KeyPart) storedKeyPart { return storedKeyPart{p.FieldID, p.Prefix} })
 	return storedLayout{Fields: each(l.Fields, encodeField), Key: key, DeclaredKey: l.DeclaredKey, TransformsHash: l.TransformsHash,
 		Bindings: l.Bindings, Excluded: l.Excluded, Lineage: each(l.Lineage, encodeName), History: l.History, AppendOnly: l.AppendOnly,
-		LastFieldID: l.LastFieldID, Custom: optional(l.Custom, encodeCustom)}
+		Concealed: l.Concealed, DeletedAt: l.DeletedAt, MemberColumn: l.MemberColumn, LastFieldID: l.LastFieldID, Custom: optional(l.Custom, encodeCustom)}
 }
 
 func (s storedLayout) decode() change.Layout {
 	key := each(s.Key, func(p storedKeyPart) change.KeyPart { return change.KeyPart{FieldID: p.FieldID, Prefix: p.Prefix} })
 	return change.Layout{Fields: each(s.Fields, storedField.decode), Key: key, DeclaredKey: s.DeclaredKey, TransformsHash: s.TransformsHash,
 		Bindings: s.Bindings, Excluded: s.Excluded, Lineage: each(s.Lineage, storedName.decode), History: s.History, AppendOnly: s.AppendOnly,
-		LastFieldID: s.LastFieldID, Custom: optional(s.Custom, storedCustom.decode)}
+		Concealed: s.Concealed, DeletedAt: s.DeletedAt, MemberColumn: s.MemberColumn, LastFieldID: s.LastFieldID, Custom: optional(s.Custom, storedCustom.decode)}
 }
 
 type storedField struct {
@@ -58,8 +61,10 @@ type storedField struct {
 
 // roleOf reads a field's role from its column's ID, which is all that format 1 has.
 func roleOf(columnID int) change.Role {
-	const firstRepeat = 1 << 20
+	const firstRepeat, firstComputed = 1 << 20, 1 << 40
 	switch {
+	case columnID >= firstComputed:
+		return change.Computed
 	case columnID < 0:
 		return change.Metadata
 	case columnID == 0:

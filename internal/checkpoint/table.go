@@ -8,14 +8,15 @@ import (
 type storedName struct {
 	Database string `json:"database,omitempty"`
 	Table    string `json:"table"`
+	Member   string `json:"member,omitempty"`
 }
 
-func encodeName(n change.TableName) storedName { return storedName{n.Database, n.Table} }
+func encodeName(n change.TableName) storedName { return storedName{n.Database, n.Table, n.Member} }
 func (s storedName) decode() change.TableName {
-	return change.TableName{Database: s.Database, Table: s.Table}
+	return change.TableName{Database: s.Database, Table: s.Table, Member: s.Member}
 }
 
-// In format 1 a target has one member, and is stored with it.
+// A table is stored with its target.
 type storedTable struct {
 	ID         uint64        `json:"id"`
 	Name       storedName    `json:"name"`
@@ -49,8 +50,9 @@ func (s *storedTable) decode(progress *storedProgress) *catalog.Table {
 	t := &catalog.Table{ID: s.ID, Name: s.Name.decode(), State: s.State.value, Reason: s.Reason, Warning: s.Warning, Outdated: s.Outdated,
 		Listed: s.Listed, ListedLate: s.ListedLate, Schema: optional(s.Schema, storedSchema.decode), Layout: optional(s.Layout, storedLayout.decode),
 		Stale: s.Stale, Tentative: s.Tentative, Progress: progress.decode()}
-	return t.Feed(&catalog.Target{Copy: optional(s.Copy, storedCopy.decode), Shadow: optional(s.Shadow, storedCopy.decode),
-		HasRowsMissingAtSource: s.HasRowsMissingAtSource, HasHistory: s.HasHistory, StaleBelow: s.StaleBelow, ConfiguredName: s.ConfiguredName.decode()})
+	t.Target = catalog.Target{Copy: optional(s.Copy, storedCopy.decode), Shadow: optional(s.Shadow, storedCopy.decode),
+		HasRowsMissingAtSource: s.HasRowsMissingAtSource, HasHistory: s.HasHistory, StaleBelow: s.StaleBelow, ConfiguredName: s.ConfiguredName.decode()}
+	return t
 }
 
 type storedCopy struct {

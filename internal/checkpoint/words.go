@@ -13,7 +13,7 @@ var (
 		catalog.Live: "live", catalog.Parked: "parked", catalog.Absent: "absent"}
 	actionWords = map[change.Action]string{change.Create: "create", change.Alter: "alter", change.Truncate: "truncate",
 		change.CarryOver: "carry", change.Move: "place", change.Drop: "drop", change.SetAside: "set aside",
-		change.Run: "run custom_sql for", change.DeleteStale: "sweep", change.RaiseFloor: "raise floor"}
+		change.Run: "run custom_sql for", change.DeleteStale: "sweep", change.RaiseFloor: "raise floor", change.KeepDeleted: "keep deleted"}
 	kindWords = map[change.Kind]string{change.Int: "int", change.Float: "float", change.Double: "double", change.Decimal: "decimal",
 		change.Bit: "bit", change.Year: "year", change.Date: "date", change.DateTime: "datetime", change.Timestamp: "timestamp",
 		change.Time: "time", change.Text: "text", change.Binary: "binary", change.Enum: "enum", change.Set: "set",

@@ -2,11 +2,14 @@ package cli
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tailrace-cdc/tailrace/internal/admin"
+	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 func (in *invocation) checkCommand() *cobra.Command {
@@ -18,13 +21,12 @@ func (in *invocation) checkCommand() *cobra.Command {
 			"problems at once, each with its cure. The exit code is 0 if the job can run, and 2 if not.",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, arguments []string) error {
-			j, log, err := in.load(arguments)
+			configs, _, err := in.load(arguments)
 			if err != nil {
 				return err
 			}
-			j.Source.ServerID = 0 // the job's own would cut off a process that runs it
-			report := admin.Check(command.Context(), wire(j, log))
-			return cmp.Or(in.show(j, asJSON, report, func(p *page) { describeCheck(p, &report) }), report.Err())
+			report := admin.Check(command.Context(), configs)
+			return cmp.Or(in.show(asJSON, report, func(p *page) { describeCheck(p, &report) }), report.Err())
 		},
 	}
 	in.flags.register(command)
@@ -43,9 +45,10 @@ func describeCheck(p *page, report *admin.Report) {
 		rows = append(rows, []string{t.Name, cmp.Or(t.Copy, "-"), key, t.State})
 	}
 	if len(report.Tables) > 0 {
-		p.table(rows)
+		p.table(inPipelines(rows, func(row int) change.Pipeline { return report.Tables[row].Pipeline }))
 		p.line("")
 	}
+	describeConcealed(p, report.Tables)
 	for _, fatal := range []bool{false, true} {
 		for _, finding := range report.Findings {
 			if finding.Fatal == fatal {
@@ -55,5 +58,24 @@ func describeCheck(p *page, report *admin.Report) {
 	}
 	if report.OK {
 		p.line("The job can run.")
+	}
+}
+
+func describeConcealed(p *page, tables []admin.Plan) {
+	start := p.Len()
+	for _, t := range tables {
+		if t.LeftOut != nil {
+			p.line("%s", t.About(t.Name+" leaves out "+strings.Join(t.LeftOut, ", ")))
+		}
+		var masked []string
+		for _, column := range slices.Sorted(maps.Keys(t.Masked)) {
+			masked = append(masked, column+" ("+t.Masked[column]+")")
+		}
+		if masked != nil {
+			p.line("%s", t.About(t.Name+" masks "+strings.Join(masked, ", ")))
+		}
+	}
+	if p.Len() > start {
+		p.line("")
 	}
 }

@@ -28,8 +28,8 @@ type invocation struct {
 	stderr  *redactor
 	flags   jobFlags
 	logging logging
-	// ran means that the arguments were accepted, and a command began.
-	ran bool
+	// ran means that the arguments were accepted, and a command began. runsJob means that it is run.
+	ran, runsJob bool
 }
 
 // Main runs a command line and returns its exit code. When ctx ends, a job stops cleanly.

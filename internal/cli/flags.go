@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/job"
 	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 	"github.com/tailrace-cdc/tailrace/internal/transform"
@@ -55,6 +56,8 @@ func (f *jobFlags) register(command *cobra.Command) {
 	flags.StringArrayVar(&f.input.Tables, "tables", nil, "tables to copy, with globs and ! exclusions (default: all of the source's database)")
 	flags.Var(single{"name", &f.input.Name, f}, "name", `the job's name, which names its checkpoint (default "default")`)
 	flags.Var(single{"shard", &f.input.Shard, f}, "shard", "this process's share of the tables, as I/N with I from 0")
+	flags.StringArrayVar(&f.input.Sources, "source", nil, "only this one of the job's sources, by its name; may be repeated")
+	flags.StringArrayVar(&f.input.Sinks, "sink", nil, "only this one of the job's sinks, by its name; may be repeated")
 	flags.BoolVar(&f.input.FollowNewTables, "follow-new-tables", false, "take in matching tables as they appear, with their history")
 	flags.StringArrayVar(&f.input.Set, "set", nil, "any option, as section.key=value")
 	flags.VarP(single{"config", &f.input.File, f}, "config", "c", "the job file, in place of the argument")
@@ -63,16 +66,16 @@ func (f *jobFlags) register(command *cobra.Command) {
 	flags.StringVarP(&f.deployMode, "deploy-mode", "e", "local", "the same as --master")
 }
 
-// load reads the job from the flags and a file, if one is given, and sets up the log.
-func (in *invocation) load(files []string) (*job.Job, *slog.Logger, error) {
+// load reads the job from the flags and a file, if one is given, sets up the log, and wires each pipeline.
+func (in *invocation) load(files []string) ([]pipeline.Config, *slog.Logger, error) {
 	if !strings.EqualFold(in.flags.master, "local") || !strings.EqualFold(in.flags.deployMode, "local") {
 		return nil, nil, pipeline.Refused(errors.New("-m and -e take only local, since a job runs in this process; remove the flag"))
 	}
 	var warnings []string
 	for _, name := range in.flags.repeated {
 		if name == "from" || name == "to" || name == "config" {
-			return nil, nil, pipeline.Refused(fmt.Errorf("--%s is given twice, and a job has one source, one sink and one file; "+
-				"run a job for each, with a --name of its own", name))
+			return nil, nil, pipeline.Refused(fmt.Errorf("--%s is given twice, and takes one value; "+
+				"list several under sources: or sinks: in one job file, or run a job for each, with a --name of its own", name))
 		}
 		warnings = append(warnings, fmt.Sprintf("--%s is given twice, and only the last counts; remove the other", name))
 	}
@@ -82,18 +85,38 @@ func (in *invocation) load(files []string) (*job.Job, *slog.Logger, error) {
 		}
 		in.flags.input.File = files[0]
 	}
-	j, err := job.Load(in.flags.input)
+	jobs, err := job.Load(in.flags.input)
 	if err != nil {
 		return nil, nil, pipeline.Refused(err)
 	}
-	in.stderr.redact = j.Redact
-	j.Strict, j.Warnings = in.flags.strict, append(warnings, j.Warnings...)
-	if _, err := transform.NewChain(j.Transforms, j.Source.Zone); err != nil {
-		return nil, nil, pipeline.Refused(err)
+	in.stderr.redact = jobs[0].Redact
+	log, said := in.logging.logger(in.stderr), map[string]bool{}
+	var configs []pipeline.Config
+	for _, j := range jobs {
+		j.Strict, j.Warnings = in.flags.strict, slices.Concat(warnings, j.Warnings)
+		if _, err := transform.NewChain(j.Transforms, j.Source.Zone); err != nil {
+			return nil, nil, pipeline.Refused(err)
+		}
+		for _, warning := range j.Warnings {
+			if !said[warning] {
+				said[warning] = true
+				log.Warn(warning)
+			}
+		}
+		if !in.runsJob { // the job's own id would cut off a process that runs it
+			j.Source.ServerID = 0
+		}
+		configs = append(configs, wire(j, pipelineLog(log, j.Pipeline)))
 	}
-	log := in.logging.logger(in.stderr)
-	for _, warning := range j.Warnings {
-		log.Warn(warning)
+	return configs, log, nil
+}
+
+func pipelineLog(log *slog.Logger, p change.Pipeline) *slog.Logger {
+	if p.Source != "" {
+		log = log.With("source", p.Source)
 	}
-	return j, log, nil
+	if p.Sink != "" {
+		log = log.With("sink", p.Sink)
+	}
+	return log
 }

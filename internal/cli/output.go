@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -10,7 +11,7 @@ import (
 	"text/tabwriter"
 	"unicode"
 
-	"github.com/tailrace-cdc/tailrace/internal/job"
+	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 // A page is a report for people. Names and values on it can't steer a terminal.
@@ -42,8 +43,20 @@ func (p *page) table(rows [][]string) {
 	}
 }
 
+// inPipelines puts two columns before a table's others if its rows, after the heading, are those of named pipelines.
+func inPipelines(rows [][]string, pipelineOf func(row int) change.Pipeline) [][]string {
+	if len(rows) == 1 || !pipelineOf(0).IsNamed() {
+		return rows
+	}
+	rows[0] = append([]string{"SOURCE", "SINK"}, rows[0]...)
+	for i, row := range rows[1:] {
+		rows[i+1] = append([]string{cmp.Or(pipelineOf(i).Source, "-"), cmp.Or(pipelineOf(i).Sink, "-")}, row...)
+	}
+	return rows
+}
+
 // show prints a result to stdout: as JSON, or as describe words it.
-func (in *invocation) show(j *job.Job, asJSON bool, result any, describe func(*page)) error {
+func (in *invocation) show(asJSON bool, result any, describe func(*page)) error {
 	p := &page{}
 	if asJSON {
 		encoder := json.NewEncoder(p)
@@ -55,6 +68,6 @@ func (in *invocation) show(j *job.Job, asJSON bool, result any, describe func(*p
 	} else {
 		describe(p)
 	}
-	_, err := io.WriteString(in.stdout, j.Redact(p.String()))
+	_, err := io.WriteString(in.stdout, in.stderr.text(p.String()))
 	return err
 }

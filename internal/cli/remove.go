@@ -22,13 +22,12 @@ func (in *invocation) removeCommand() *cobra.Command {
 			"It lists them and asks first. The copies stay as they are.",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, arguments []string) error {
-			j, log, err := in.load(arguments)
+			configs, log, err := in.load(arguments)
 			if err != nil {
 				return err
 			}
-			j.Source.ServerID = 0 // the job's own would cut off a process that runs it
-			err = admin.Remove(command.Context(), wire(j, log), func(things []string) error {
-				if err := in.show(j, false, nil, func(p *page) { p.line("This removes %s.", strings.Join(things, ", ")) }); err != nil || yes {
+			err = admin.Remove(command.Context(), configs, func(things []string) error {
+				if err := in.show(false, nil, func(p *page) { p.line("This removes %s.", strings.Join(things, ", ")) }); err != nil || yes {
 					return err
 				}
 				return confirm(command.InOrStdin(), in.stderr)

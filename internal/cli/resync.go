@@ -18,17 +18,18 @@ func (in *invocation) resyncCommand() *cobra.Command {
 		Use:   "resync [JOB] TABLE...",
 		Short: "Copy tables again while the others go on",
 		Long: "Copy tables again while the others go on. Readers keep the old copy until the new one is whole.\n" +
+			"A merged table's name stands for all of its members.\n" +
 			"The request is stored in the sink: a running job acts on it within seconds, a stopped one at its next start.",
 		RunE: func(command *cobra.Command, arguments []string) error {
 			files, tables := in.splitJobFile(arguments)
 			if all == (len(tables) > 0) {
 				return pipeline.Refused(errors.New("name the tables to copy again, or pass --all, but not both"))
 			}
-			j, log, err := in.load(files)
+			configs, log, err := in.load(files)
 			if err != nil {
 				return err
 			}
-			err = admin.Resync(command.Context(), wire(j, log), tables)
+			err = admin.Resync(command.Context(), configs, tables)
 			if err == nil {
 				log.Info("the resync is stored, and the job acts on it when it runs", "tables", tables, "all", all)
 			}

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tailrace-cdc/tailrace/internal/backfill"
-	"github.com/tailrace-cdc/tailrace/internal/job"
 	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 	"github.com/tailrace-cdc/tailrace/internal/supervisor"
 )
@@ -24,18 +23,18 @@ func (in *invocation) runCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			screen := in.takeTerminal()
-			j, log, err := in.load(arguments)
+			in.runsJob = true
+			configs, log, err := in.load(arguments)
 			if err != nil {
 				return err
 			}
-			limitMemory(j)
-			config := wire(j, log)
-			stop, err := watch.start(config, screen)
+			limitMemory(configs)
+			stop, err := watch.start(configs, log, screen)
 			if err != nil {
 				return pipeline.Refused(err)
 			}
 			defer stop()
-			if err := supervisor.Run(command.Context(), config, backfill.DefaultLimits); err != nil || !mustFinish || command.Context().Err() == nil {
+			if err := supervisor.RunAll(command.Context(), configs, backfill.DefaultLimits); err != nil || !mustFinish || command.Context().Err() == nil {
 				return err
 			}
 			return errors.New("a signal stopped the job before its end, which --must-finish makes a failure; run it again, and it carries on")
@@ -50,9 +49,13 @@ func (in *invocation) runCommand() *cobra.Command {
 
 // limitMemory has the garbage collector work harder before the heap outgrows
 // what the job's bounded queues need. It is a soft limit, and GOMEMLIMIT overrides it.
-func limitMemory(j *job.Job) {
+func limitMemory(configs []pipeline.Config) {
 	const queuesAndRuntime, batchesAlive = 80 << 20, 6
+	var limit int64
+	for _, config := range configs {
+		limit += queuesAndRuntime + batchesAlive*int64(config.Job.Sink.BatchBytes)
+	}
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(queuesAndRuntime + batchesAlive*int64(j.Sink.BatchBytes))
+		debug.SetMemoryLimit(limit)
 	}
 }

@@ -10,13 +10,14 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/internal/admin"
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
-	"github.com/tailrace-cdc/tailrace/internal/pipeline"
+	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/status"
 )
 
 func (in *invocation) statusCommand() *cobra.Command {
 	var asJSON bool
 	var maxLag time.Duration
+	var only []string
 	command := &cobra.Command{
 		Use:   "status [JOB]",
 		Short: "Show the position, the lag and each table's state",
@@ -24,24 +25,20 @@ func (in *invocation) statusCommand() *cobra.Command {
 			"The exit code is 0 whenever the checkpoint could be read; scripts should look at \"healthy\" in --json.",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, arguments []string) error {
-			j, log, err := in.load(arguments)
+			configs, _, err := in.load(arguments)
 			if err != nil {
 				return err
 			}
-			config := wire(j, log)
-			shards, err := pipeline.Shards(command.Context(), config)
-			if err != nil {
-				return pipeline.Refused(err)
-			}
-			found, err := admin.Inspect(command.Context(), config, shards, maxLag)
+			found, err := admin.Inspect(command.Context(), configs, only, maxLag)
 			if err != nil {
 				return err
 			}
-			return in.show(j, asJSON, found, func(p *page) { describeStatus(p, &found) })
+			return in.show(asJSON, found, func(p *page) { describeStatus(p, &found) })
 		},
 	}
 	in.flags.register(command)
 	command.Flags().BoolVar(&asJSON, "json", false, "print the status as JSON")
+	command.Flags().StringArrayVar(&only, "only", nil, "list just this table, or a merged table's members; may be repeated")
 	command.Flags().DurationVar(&maxLag, "max-lag", status.DefaultMaxLag, "the lag above which the job is not healthy")
 	return command
 }
@@ -77,6 +74,14 @@ func describeStatus(p *page, s *status.Status) {
 		p.line("")
 		p.table(rows)
 	}
+	if s.Pipelines != nil {
+		rows := [][]string{{"STATE", "POSITION", "LAG"}}
+		for _, part := range s.Pipelines {
+			rows = append(rows, []string{string(part.Phase), part.Position, seconds(part.LagSeconds)})
+		}
+		p.line("")
+		p.table(inPipelines(rows, func(row int) change.Pipeline { return s.Pipelines[row].Pipeline }))
+	}
 	rows := [][]string{{"TABLE", "STATE", "COPY", "PROGRESS", "NOTE"}}
 	for _, t := range s.Tables {
 		progress := ""
@@ -88,7 +93,7 @@ func describeStatus(p *page, s *status.Status) {
 		rows = append(rows, []string{t.Name, string(t.State), cmp.Or(t.Copy, "-"), progress, cmp.Or(t.Warning, t.Waiting, t.Reason)})
 	}
 	p.line("")
-	p.table(rows)
+	p.table(inPipelines(rows, func(row int) change.Pipeline { return s.Tables[row].Pipeline }))
 	if !s.Healthy {
 		p.line("")
 	}

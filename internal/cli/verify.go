@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/verify"
 )
 
@@ -25,15 +26,17 @@ func (in *invocation) verifyCommand() *cobra.Command {
 			"A row that differs is checked again once the job has caught up. The exit code is 3 if any still does.",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, arguments []string) error {
-			j, log, err := in.load(arguments)
+			configs, _, err := in.load(arguments)
 			if err != nil {
 				return err
 			}
-			limitMemory(j)
-			j.Source.ServerID, j.Source.LockWait = 0, 5*time.Minute // the job's own id would cut off a process that runs it
-			result, err := verify.Run(command.Context(), wire(j, log), options)
-			if err == nil {
-				err = in.show(j, asJSON, result, func(p *page) { describeVerify(p, result) })
+			limitMemory(configs)
+			for _, config := range configs {
+				config.Job.Source.LockWait = 5 * time.Minute
+			}
+			result, err := verify.Run(command.Context(), configs, options)
+			if err == nil || len(configs) > 1 && len(result.Tables) > 0 {
+				err = errors.Join(err, in.show(asJSON, result, func(p *page) { describeVerify(p, result) }))
 			}
 			if err == nil && !result.Equal {
 				return errDifferent
@@ -45,7 +48,7 @@ func (in *invocation) verifyCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.BoolVar(&asJSON, "json", false, "print the result as JSON")
 	flags.BoolVar(&options.Repair, "repair", false, "have the job mend what differs")
-	flags.StringArrayVar(&options.Only, "only", nil, "compare just this table; may be repeated")
+	flags.StringArrayVar(&options.Only, "only", nil, "compare just this table, or a merged table's members; may be repeated")
 	flags.DurationVar(&options.MaxWait, "wait", 30*time.Minute, "the longest to wait for the job to catch up")
 	return command
 }
@@ -59,13 +62,13 @@ func describeVerify(p *page, result *verify.Result) {
 		}
 		rows = append(rows, []string{t.Name, string(t.State), fmt.Sprint(t.Rows), fmt.Sprint(t.Missing), fmt.Sprint(t.Extra), fmt.Sprint(t.Differing), note})
 	}
-	p.table(rows)
+	p.table(inPipelines(rows, func(row int) change.Pipeline { return result.Tables[row].Pipeline }))
 	for _, t := range result.Tables {
 		if len(t.Differences) > 0 {
 			p.line("")
 		}
 		for _, d := range t.Differences {
-			p.line("%s: %s", t.Name, describeDifference(d))
+			p.line("%s: %s", t.About(t.Name), describeDifference(d))
 		}
 	}
 	if result.JobBehind && !result.Equal {

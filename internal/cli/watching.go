@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net"
 	"sync"
 	"time"
@@ -40,7 +41,7 @@ func (in *invocation) takeTerminal() *console.Screen {
 }
 
 // start shows the job until stop is called. That outlasts a signal, since the job's last commit does.
-func (w *watching) start(config pipeline.Config, screen *console.Screen) (stop func(), err error) {
+func (w *watching) start(configs []pipeline.Config, log *slog.Logger, screen *console.Screen) (stop func(), err error) {
 	if w.maxLag <= 0 {
 		return nil, fmt.Errorf("--max-lag is %s; it must be above zero, such as 5m", w.maxLag)
 	}
@@ -50,22 +51,24 @@ func (w *watching) start(config pipeline.Config, screen *console.Screen) (stop f
 			return nil, fmt.Errorf("--listen: %w; give a free address of this machine as HOST:PORT, "+
 				"or 127.0.0.1:0 for any free port", err)
 		}
-		config.Logger.Info("serving status and metrics", "address", listener.Addr().String())
+		log.Info("serving status and metrics", "address", listener.Addr().String())
 	}
 
-	gauge := config.Monitor.Gauge(w.maxLag, config.Job.Redact)
 	ctx, cancel := context.WithCancel(context.Background())
 	var views sync.WaitGroup
-	if listener != nil {
-		views.Go(func() { web.Serve(ctx, listener, gauge, config.Logger) })
+	var gauges status.Gauges
+	for _, config := range configs {
+		if gauges = append(gauges, config.Monitor.Gauge(w.maxLag, config.Job.Redact)); listener != nil && config.Job.Source.HasSlot() {
+			views.Go(func() { admin.WatchSlot(ctx, config) })
+		}
 	}
-	if listener != nil && config.Job.Source.HasSlot() {
-		views.Go(func() { admin.WatchSlot(ctx, config) })
+	if listener != nil {
+		views.Go(func() { web.Serve(ctx, listener, gauges, log) })
 	}
 	if screen != nil {
-		views.Go(func() { screen.Show(ctx, gauge, config.Job.Redact) })
+		views.Go(func() { screen.Show(ctx, gauges.Read, configs[0].Job.Redact) })
 	} else {
-		views.Go(func() { console.LogProgress(ctx, gauge, config.Logger) })
+		views.Go(func() { console.LogProgress(ctx, gauges.Read, log) })
 	}
 	return func() {
 		cancel()

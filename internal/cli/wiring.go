@@ -9,6 +9,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/job"
+	"github.com/tailrace-cdc/tailrace/internal/merge"
 	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 	"github.com/tailrace-cdc/tailrace/internal/sched"
 	"github.com/tailrace-cdc/tailrace/internal/sink/changelog"
@@ -25,7 +26,7 @@ import (
 
 // wire is the one place that knows sources and sinks by name.
 func wire(j *job.Job, log *slog.Logger) pipeline.Config {
-	monitor := status.NewMonitor(j.CheckpointName(), log)
+	monitor := status.NewMonitor(j.ProcessName(), j.Pipeline, log)
 	chain, _ := transform.NewChain(j.Transforms, j.Source.Zone) // load has refused any that fails
 	out := io.Writer(os.Stdout)
 	if j.Sink.Quiet {
@@ -33,13 +34,27 @@ func wire(j *job.Job, log *slog.Logger) pipeline.Config {
 	}
 	// There is one pipe for all attempts, as its checkpoint may be in memory.
 	pipe := files.NewPipe(out, j.Name, j.Sink.State)
+	merging := &merge.Opener{Source: j.Pipeline.Source, Inner: func(ctx context.Context) (*change.Sink, error) {
+		return openSink(ctx, j, pipe, log, monitor.Adjusted)
+	}}
+	first := &pipeline.FirstStart{Job: j, OpenSink: merging.Inner}
 	return pipeline.Config{
 		Job: j, Transforms: chain, Runtime: sched.System{}, Logger: log, Monitor: monitor,
 		AsShard: func(shard job.Shard) pipeline.Config { return wire(j.AsShard(shard), log) },
 		OpenSource: func(ctx context.Context) (*change.Source, error) {
-			return openSource(ctx, j, chain, log, monitor.Adjusted)
+			named, err := first.Named(ctx)
+			if err != nil {
+				return nil, err
+			}
+			return openSource(ctx, named, chain, log, monitor.Adjusted)
 		},
-		OpenSink: func(ctx context.Context) (*change.Sink, error) { return openSink(ctx, j, pipe, log, monitor.Adjusted) },
+		OpenSink: func(ctx context.Context) (*change.Sink, error) {
+			sink, err := merging.Open(ctx)
+			if err == nil && sink.Reader != nil {
+				sink.Reader = change.LiveRows(sink.Reader)
+			}
+			return sink, err
+		},
 	}
 }
 
@@ -102,7 +117,8 @@ func openSink(ctx context.Context, j *job.Job, pipe *files.Pipe, log *slog.Logge
 func newChangelog(transport changelog.Transport, j *job.Job, adjust change.AdjustFunc) *change.Sink {
 	options := events.Options(j.Sink.Events)
 	return changelog.New(transport, changelog.Config{Format: events.New(options), Events: options, Topic: j.Sink.Topic, ExactlyOnce: j.Source.ExactlyOnce,
-		Routing: fmt.Sprint(j.Sink.Kafka.Partition), Append: j.Sink.DataSaveMode == job.AppendData, Replace: j.Sink.DropData, Adjust: adjust})
+		Routing: fmt.Sprint(j.Sink.Kafka.Partition), Append: j.Sink.DataSaveMode == job.AppendData, Replace: j.Sink.DropData,
+		Shared: j.Pipeline.Source != "", Adjust: adjust})
 }
 
 // soleSchema returns the schema that takes every table, or "" if that depends on the table.

@@ -93,6 +93,7 @@ func (m *meter) read(now time.Time, status status.Status, counts status.Counts) 
 		if t.State != catalog.Pending && t.State != catalog.Backfilling {
 			continue
 		}
+		t.Name = t.About(t.Name)
 		p := progress{name: t.Name, copied: t.RowsCopied, left: max(0, t.RowsEstimated-t.RowsCopied)}
 		r.total.copied += p.copied
 		r.total.left += p.left

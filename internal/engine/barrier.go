@@ -106,7 +106,7 @@ func (c *committer) applyStep(step *catalog.Step) error {
 		return err
 	}
 	apply := func(ctx context.Context) error { return p.Sink.Apply(ctx, &step.Step) }
-	if step.Action == change.Create || step.Action == change.Truncate || step.Action == change.Drop {
+	if step.Copy.Name.Member == "" && (step.Action == change.Create || step.Action == change.Truncate || step.Action == change.Drop) {
 		return p.UseSink(c.ctx, apply)
 	}
 	// The others may take as long as the table is large.
@@ -114,6 +114,8 @@ func (c *committer) applyStep(step *catalog.Step) error {
 	defer p.Monitor.SetAltering(false)
 	if step.Action == change.RaiseFloor {
 		return c.raiseFloor(*step)
+	} else if step.Action == change.KeepDeleted {
+		return keepDeleted(c.ctx, p, &step.Step)
 	}
 	return apply(c.ctx)
 }

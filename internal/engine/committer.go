@@ -36,8 +36,8 @@ type committer struct {
 	// repeats has a write's rows read again, and says so, if rows that await a repair may be in their way.
 	repeats func(g backfill.Gathered, rows *change.Batch) bool
 	// beforeCommit is called ahead of each commit that falls due.
-	beforeCommit func()
-	definition   string
+	beforeCommit          func()
+	definition, firstName string
 
 	// recoveredPosition is the loaded checkpoint's, which commits keep until recovery is done.
 	recoveredPosition change.Bookmark
@@ -55,7 +55,7 @@ func newCommitter(s *startup, c *catalog.Catalog, reads *backfill.Config, descri
 	p, now := s.pipeline, s.pipeline.Runtime.Now()
 	return &committer{ctx: s.ctx, pipeline: p, inspector: s.inspector, catalog: c, stream: s.stream, sequence: reads.Sequence, buffer: reads.Buffer,
 		courier:  &courier{ctx: s.ctx, pipeline: p, history: s.history, stream: s.stream, workers: reads.Workers, catalog: c, requests: s.requests},
-		describe: describe, definition: p.Definition(), recoveredPosition: s.saved.Position, polledAt: now, stampsAt: now, backfilledAt: now}
+		describe: describe, definition: p.Definition(), firstName: s.saved.FirstName, recoveredPosition: s.saved.Position, polledAt: now, stampsAt: now, backfilledAt: now}
 }
 
 // endRecovery lets commits store the stream's own position, which may be on another server.
@@ -205,7 +205,7 @@ func (c *committer) addCheckpoint(d *delivery) (err error) {
 		c.backfilledAt = now
 	}
 	d.head = &checkpoint.Head{Position: c.recoveredPosition, Sequence: c.sequence.AtBoundary(), Ledger: c.catalog.Ledger(),
-		Shards: p.Job.Shard.Count, Definition: c.definition, Heartbeat: checkpoint.Heartbeat{Position: c.stream.Position().String(),
+		Shards: p.Job.Shard.Count, Definition: c.definition, FirstName: c.firstName, Heartbeat: checkpoint.Heartbeat{Position: c.stream.Position().String(),
 			SavedAt: now, BackfilledAt: c.backfilledAt, CommitEvery: c.commitEvery(), Stopped: c.concluding}}
 	state := c.describe(d.head)
 	if d.head.Position == nil {

@@ -42,7 +42,9 @@ func (in *inbox) serve() error {
 		case r.Keys == nil || in.changelog:
 			in.resync(r)
 		default:
-			in.startRepair(r)
+			if err := in.startRepair(r); err != nil {
+				return err
+			}
 		}
 	}
 	if len(in.served) == 0 {
@@ -75,22 +77,39 @@ func (in *inbox) resync(r change.Request) {
 }
 
 // startRepair has the next few of a request's keys read again.
-func (in *inbox) startRepair(r change.Request) {
+func (in *inbox) startRepair(r change.Request) error {
 	var t *catalog.Table
 	if len(r.Tables) == 1 {
 		t = in.catalog.Tables.Lookup(r.Tables[0])
 	}
 	if t == nil || t.State != catalog.Live || t.Copy.ID != r.CopyID {
 		in.served = append(in.served, r) // the copy that it is about is gone, or about to be replaced
-		return
+		return nil
 	}
 	switch f := in.feeds.Of(t); {
+	case t.Layout.KeepsDeleted() || t.Layout.HidesKey():
+		return in.compare(f, r)
 	case !in.readers.CanReadKeys(f):
 	case in.readers.ReadKeys(f, r.Keys[in.repaired[r.ID]:]):
 		in.repairing = r
 	default:
 		in.resync(r)
 	}
+	return nil
+}
+
+// compare leaves a request's keys to the repairer, for a copy from which the source's key or a deleted row's values must be worked out.
+func (in *inbox) compare(f *backfill.Feed, r change.Request) error {
+	highest, err := in.committer.highestVersion(f.Copy)
+	switch {
+	case err != nil:
+	case highest > in.sequence.Current() || !in.cascader.routes.canRepair(f) || len(f.Copy.Layout.Key) != len(f.Copy.Layout.Plain().Key):
+		in.resync(r)
+	default:
+		in.cascader.add(f, rereadOf(f), r.Keys, in.cascader.causeNow(f.Table.Name))
+		in.served = append(in.served, r)
+	}
+	return err
 }
 
 // repair emits the rows that were read for a request.

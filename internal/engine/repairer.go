@@ -129,7 +129,7 @@ func (r *repairer) begin(f *backfill.Feed, first *cascade.Repair) error {
 	next := &round{feed: f, group: first.Group, from: cause{parent: f.Table.Name, since: first.Since, depth: first.Depth + 1}}
 	// Only a sweep can follow a statement that has taken the columns away.
 	next.group.All = first.All || slices.ContainsFunc(first.Columns, func(id int) bool { return !spellsAlike(f, id) })
-	if next.readsAll = next.group.All || f.Copy.Layout.Keyless(); !next.group.All {
+	if next.readsAll = next.group.All || f.Copy.Layout.Keyless() || f.Copy.Layout.HidesKey(); !next.group.All {
 		for _, id := range first.Columns {
 			scope.Positions = append(scope.Positions, f.Copy.Layout.PositionOfColumn(id))
 			next.readsAll = next.readsAll || f.Source.Schema.Columns[f.Source.Schema.Position(id)].Type.IsCollated()
@@ -272,7 +272,7 @@ func (r *repairer) derive(turn *round) {
 	for _, l := range r.namedLinks(turn.feed) {
 		var values []change.RowKey
 		for row := range stale.Len() {
-			if value := backfill.Texts(turn.feed.Copy.Layout, stale, row, l.fields); !hasNull(value) {
+			if value := turn.feed.Copy.Layout.Texts(stale, row, l.fields); !hasNull(value) {
 				values = append(values, value)
 			}
 		}
@@ -307,7 +307,7 @@ func (r *repairer) emit(turn *round) error {
 	if turn.feed.GainsRows(turn.group.Changed) {
 		delete(r.cascader.ceilings, turn.feed)
 	}
-	if !turn.Emit(turn.version) {
+	if !turn.Emit(turn.version, turn.from.since) {
 		r.open(turn)
 		return nil
 	}

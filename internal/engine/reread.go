@@ -12,7 +12,7 @@ import (
 // rereadOf is the group of a repair that reads whole rows again by their keys.
 func rereadOf(f *backfill.Feed) cascade.Group {
 	layout := f.Copy.Layout.Plain()
-	group := cascade.Group{All: layout.Keyless()}
+	group := cascade.Group{All: layout.Keyless() || layout.HidesKey()}
 	for _, part := range layout.Key {
 		group.Columns = append(group.Columns, layout.Field(part.FieldID).ColumnID)
 	}
@@ -50,7 +50,7 @@ func (c *cascader) repeat(g backfill.Gathered, rows *change.Batch) bool {
 	var keys []change.RowKey
 	for row, op := range rows.Ops {
 		if op != change.Delete {
-			keys = append(keys, backfill.Texts(f.Copy.Layout, rows, row, positions))
+			keys = append(keys, f.Copy.Layout.Texts(rows, row, positions))
 		}
 	}
 	if len(keys) > 0 {
@@ -61,7 +61,7 @@ func (c *cascader) repeat(g backfill.Gathered, rows *change.Batch) bool {
 
 // readAgain follows an event whose rows lack their generated columns. Like those that a cascade changes, they are left to a repair.
 func (c *cascader) readAgain(f *backfill.Feed) error {
-	schema, layout, from := f.Source.Schema, f.Copy.Layout.Plain(), c.causeNow(f.Table.Name)
+	schema, from := f.Source.Schema, c.causeNow(f.Table.Name)
 	keys, narrow := &change.Table{Name: f.Source.Name, Schema: schema, Befores: true}, &change.Schema{}
 	moved := rereadOf(f)
 	kept := cascade.Group{Columns: moved.Columns, Changed: slices.DeleteFunc(slices.Clone(moved.Changed), func(id int) bool { return slices.Contains(moved.Columns, id) })}
@@ -70,7 +70,7 @@ func (c *cascader) readAgain(f *backfill.Feed) error {
 	}
 	rows := change.NewBatch(narrow)
 	var err error = change.ErrLacksGenerated
-	if !layout.Keyless() {
+	if !moved.All {
 		err = c.stream.Decode(c.ctx, keys, 0, rows)
 	}
 	if change.IsTransient(err) {

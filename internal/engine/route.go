@@ -9,6 +9,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/pipeline"
+	"github.com/tailrace-cdc/tailrace/internal/transform"
 )
 
 // A route says how the changes to a parent reach the copies of its children.
@@ -81,7 +82,7 @@ func (rs *routes) feedOf(name change.TableName) *backfill.Feed {
 func (rs *routes) build(name change.TableName) *route {
 	r, node, own := &route{name: name, rising: -1}, rs.graph.Node(name), rs.feedOf(name)
 	schema, _ := rs.graph.Schemas(rs.tables).Schema(name)
-	var shown *change.Schema
+	var shown *transform.Plan
 	if schema != nil {
 		r.watched = &change.Table{Name: name, Schema: schema, Watched: []int{}}
 		var layout *change.Layout
@@ -89,7 +90,7 @@ func (rs *routes) build(name change.TableName) *route {
 			layout = t.Layout
 		}
 		if plan, err := rs.pipeline.Transforms.Plan(name, schema, layout); err == nil {
-			shown = plan.Schema
+			shown = plan
 		}
 	}
 	if own != nil && len(node.Keys) > 0 && own.Table.State == catalog.Live && rs.canRepair(own) && !own.Plan.Filters() {
@@ -127,7 +128,7 @@ func (r *route) column(watched int) *change.Column {
 }
 
 // link is given the parent as its transforms leave it. Values go into the checkpoint, so they serve only if the sink may see them at both ends.
-func (rs *routes) link(r *route, key *change.ForeignKey, shown *change.Schema) *link {
+func (rs *routes) link(r *route, key *change.ForeignKey, shown *transform.Plan) *link {
 	l := &link{key: key, child: rs.feedOf(key.Child)}
 	if l.child != nil {
 		l.columns = columnIDs(l.child.Source.Schema, key.Columns)
@@ -149,7 +150,7 @@ func (rs *routes) link(r *route, key *change.ForeignKey, shown *change.Schema) *
 	names := r.feed != nil
 	for i, id := range referenced {
 		l.watched = append(l.watched, r.watch(schema.Position(id)))
-		if l.byValue = l.byValue && shown.Position(id) >= 0 && spellsAlike(l.child, l.columns[i]); l.byValue {
+		if l.byValue = l.byValue && shown.Shows(id) && spellsAlike(l.child, l.columns[i]); l.byValue {
 			child := l.child.Source.Schema
 			l.byValue = printAlike(&r.column(l.watched[i]).Type, &child.Columns[child.Position(l.columns[i])].Type)
 		}
@@ -190,7 +191,7 @@ func fieldOf(f *backfill.Feed, columnID int) *change.Field {
 // spellsAlike reports whether a copy holds a column so that the text of either end finds a value at the other.
 func spellsAlike(f *backfill.Feed, columnID int) bool {
 	field, at := fieldOf(f, columnID), f.Source.Schema.Position(columnID)
-	if field == nil || at < 0 {
+	if field == nil || at < 0 || !f.Copy.Layout.Shows(columnID) {
 		return false
 	}
 	from, given := &f.Source.Schema.Columns[at].Type, cmp.Or(field.UserType, &change.UserType{})
@@ -203,7 +204,7 @@ func (rs *routes) canRepair(f *backfill.Feed) bool {
 	layout := f.Copy.Layout
 	return rs.pipeline.RepairsCopies() && !layout.History && !f.Plan.Omits(change.Update) && !f.Plan.Omits(change.Insert) &&
 		(!f.Table.HasRowsMissingAtSource || f.Table.Shadow != nil) &&
-		!slices.ContainsFunc(layout.Plain().Key, func(part change.KeyPart) bool { return !spellsAlike(f, layout.Field(part.FieldID).ColumnID) })
+		(layout.HidesKey() || !slices.ContainsFunc(layout.Plain().Key, func(part change.KeyPart) bool { return !spellsAlike(f, layout.Field(part.FieldID).ColumnID) }))
 }
 
 // gapsBelow returns the links, at any depth below an impact on a table, whose parent's copy can't name the rows that are gone.

@@ -44,7 +44,7 @@ func (c *connection) setPassword(a tree.Argument) error {
 func (d *draft) endpoint(section, example string, c *connection) Endpoint {
 	urlKey, passwordKey := section+".url", section+".password"
 	e := c.url.Endpoint
-	d.job.urlPasswords = append(d.job.urlPasswords, e.Password, c.url.writtenPassword)
+	d.job.secrets = append(d.job.secrets, e.Password, c.url.writtenPassword)
 	e.User = cmp.Or(c.username, e.User)
 	if d.given[passwordKey] != nil {
 		if inURL := e.Password.Reveal(); inURL != "" && inURL != c.password.Reveal() {

@@ -26,6 +26,11 @@ func (j *Job) Definition() string {
 		for _, pattern := range t.Patterns {
 			parts = append(parts, pattern.Text)
 		}
+		if t.Conceal != nil {
+			parts = append(parts, t.Conceal.Glob, t.Conceal.How)
+		} else if t.Merge != nil {
+			parts = append(parts, t.Merge.Spelling)
+		}
 	}
 	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))
 }

@@ -12,12 +12,15 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-// A Job says what to copy, and where.
+// A Job says what to copy, and where. A job with several sources or sinks has one for each pipeline.
 type Job struct {
 	// Name names the checkpoint.
 	Name string
 	// Named means that the name was given, and is not just the default.
-	Named bool
+	Named    bool
+	Pipeline change.Pipeline
+	// FirstName is the name that the pipeline's sink had at its first start, which its slot keeps. It is empty for one that had none.
+	FirstName string
 	// Strict refuses a job that has warnings about its own text.
 	Strict bool
 	// Shard is this process's share of the tables that Source selects.
@@ -29,9 +32,11 @@ type Job struct {
 	// Warnings are about settings that are allowed but probably unwanted.
 	Warnings []string
 
-	// urlPasswords are the URLs' passwords, as written and decoded, even where
-	// an option overrides them.
-	urlPasswords []Secret
+	// secrets are the masks' keys, and the URLs' passwords as written and decoded, even where an option overrides them.
+	secrets []Secret
+	// ordinal counts the pipelines before this one that have its source, and sharesSink says that one of them writes to the same place.
+	ordinal    int
+	sharesSink bool
 }
 
 // A Source is the server to read, and how to read it.

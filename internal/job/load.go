@@ -1,12 +1,12 @@
 package job
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/job/seatunnel"
 	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
@@ -17,6 +17,8 @@ type Input struct {
 	// Tables are table-list entries; each may hold several, separated by commas.
 	Tables          []string
 	FollowNewTables bool
+	// Sources and Sinks, unless empty, narrow the job to the pipelines of those with these names.
+	Sources, Sinks []string
 	// Set holds section.key=value assignments.
 	Set []string
 	// Variables hold key=value pairs for ${key}; each may hold several, separated by commas.
@@ -25,9 +27,9 @@ type Input struct {
 	LookupEnv func(string) (string, bool)
 }
 
-// Load reads the file, lays the flags and then each --set over it, and checks
-// the result. Its error lists every problem, one to a line.
-func Load(in Input) (*Job, error) {
+// Load reads the file, lays the flags and then each --set over it, and checks the result.
+// It returns a Job for each pipeline. Its error lists every problem, one to a line.
+func Load(in Input) ([]*Job, error) {
 	text := ""
 	if in.File != "" {
 		var err error
@@ -35,64 +37,83 @@ func Load(in Input) (*Job, error) {
 			return nil, err
 		}
 	}
-	return load(text, in, readJobText)
+	return loadAll(text, in, readJobText)
 }
 
-// readYAML records a YAML file's settings. It returns an error only if nothing more can be judged.
-func (d *draft) readYAML(text, path string) error {
+// readYAML returns a draft with the settings of each pipeline. It returns an error only if nothing more can be judged.
+func readYAML(text, path string) ([]*draft, error) {
 	root, err := parseYAML(text, tree.Place{Source: path, Line: 1})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if root.Kind != tree.MapValue && root.Kind != tree.NullValue {
-		return tree.ProblemAt(root.At, "this is not a job; a job file holds the keys source: and sink:, each with a url: indented below it")
+		return nil, tree.ProblemAt(root.At, "this is not a job; a job file holds the keys source: and sink:, each with a url: indented below it")
 	}
+	common, named := &draft{given: settings{}}, ends{}
 	for _, f := range root.Fields {
-		d.given.collect(f, &d.errs)
+		if !named.collect(f, &common.errs) {
+			common.given.collect(f, &common.errs)
+		}
 	}
-	return nil
+	return named.pair(common)
 }
 
-// load is Load, given the file's text. The file's name picks its syntax.
-func load(text string, in Input, readText func(path string) (string, error)) (*Job, error) {
+// readSeaTunnel is readYAML for that dialect. It translates the file once for each pipeline, as that uses its values up.
+func readSeaTunnel(text, path string, dialect seatunnel.Translator) (drafts []*draft, err error) {
+	for count := 1; len(drafts) < count; {
+		d, t := &draft{given: settings{}, seatunnel: true}, dialect
+		t.Options, t.Given, t.Problems = draftOptions{d}, d.given, &d.errs
+		if err := t.Translate(text, path, len(drafts)); err != nil {
+			return nil, err
+		}
+		if count = len(t.Pipelines); count > maxPipelines {
+			return nil, errTooManyPipelines
+		}
+		d.job.Pipeline, d.job.Warnings = t.Pipelines[len(drafts)], t.Warnings
+		drafts = append(drafts, d)
+	}
+	return drafts, nil
+}
+
+// loadAll is Load, given the file's text. The file's name picks its syntax.
+func loadAll(text string, in Input, readText func(path string) (string, error)) ([]*Job, error) {
 	variables, err := seatunnel.ParseVariables(in.Variables)
 	if err != nil {
 		return nil, err
 	}
-	d := &draft{given: settings{}, env: in.LookupEnv, failed: map[string]bool{}}
-	if d.env == nil {
-		d.env = os.LookupEnv
+	env := tree.Environment(in.LookupEnv)
+	if env == nil {
+		env = os.LookupEnv
 	}
+	var drafts []*draft
 	if seatunnel.IsFile(in.File) {
-		dialect := &seatunnel.Translator{Options: draftOptions{d}, Given: d.given, Problems: &d.errs, Env: d.env, Variables: variables, ReadText: readText}
-		err = dialect.Translate(text, in.File)
-		d.seatunnel, d.job.Warnings = true, dialect.Warnings
+		drafts, err = readSeaTunnel(text, in.File, seatunnel.Translator{Env: env, Variables: variables, ReadText: readText})
 	} else {
-		err = d.readYAML(text, in.File)
+		drafts, err = readYAML(text, in.File)
 	}
 	if err != nil {
 		return nil, err
 	}
-	lookUp, substituted := d.env.Under(variables), 0
-	d.env = func(name string) (string, bool) {
-		text, found := lookUp(name)
-		if substituted += len(text); substituted > tree.MaxResolvedBytes {
-			return "", found
+	var all []change.Pipeline
+	for _, d := range drafts {
+		all = append(all, d.job.Pipeline)
+	}
+	lookUp, substituted := env.Under(variables), 0
+	for _, d := range drafts {
+		d.failed, d.env = map[string]bool{}, func(name string) (string, bool) {
+			text, found := lookUp(name)
+			if substituted += len(text); substituted > tree.MaxResolvedBytes {
+				return "", found
+			}
+			return text, found
 		}
-		return text, found
+		d.layOver(in, all)
+		if d.applyOptions(); substituted > tree.MaxResolvedBytes {
+			return nil, fmt.Errorf("variables add more than %d MiB to the job; use fewer of them", tree.MaxResolvedBytes>>20)
+		}
+		d.finish()
 	}
-	d.given.overlay(in.flagSettings())
-	for _, assignment := range in.Set {
-		d.given.assign(assignment, &d.errs)
-	}
-	if d.applyOptions(); substituted > tree.MaxResolvedBytes {
-		return nil, fmt.Errorf("variables add more than %d MiB to the job; use fewer of them", tree.MaxResolvedBytes>>20)
-	}
-	d.finish()
-	if len(d.errs) > 0 {
-		return nil, errors.New(d.job.Redact(d.errs.Error()))
-	}
-	return &d.job, nil
+	return gather(drafts, in)
 }
 
 func (in Input) flagSettings() settings {

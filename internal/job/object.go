@@ -1,6 +1,7 @@
 package job
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,8 @@ type object struct {
 	known []string
 	// lenient makes an unknown key a warning.
 	lenient bool
+	// pattern is the table_match_regex of a transform, if it has one.
+	pattern *regexp.Regexp
 }
 
 func (d *draft) object(v *tree.Value, at tree.Place, errs *tree.Problems) *object {

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"time"
@@ -116,6 +117,10 @@ var tableOptions = []option{{
 	help:    "Does the same with a list of names or patterns.",
 	binding: anyOfPatterns(func(d *draft) **regexp.Regexp { return &d.databaseNames }),
 }, {
+	key:     "source.columns.exclude",
+	help:    "Globs of columns, `table.column` or `db.table.column`, that never leave the process. See [masking](masking.md).",
+	binding: binding{takes: "list", apply: (*draft).setExcludedColumns},
+}, {
 	key:     keyDeclaredKeys,
 	help:    "Declares keys, in place of the tables' own: `[{table: shop.log, primaryKeys: [day, seq]}]`. The columns must identify a row.",
 	binding: binding{takes: "list of objects", shape: objectsShape, apply: (*draft).setDeclaredKeys},
@@ -127,9 +132,17 @@ var (
 	pollRange    = durationRange{least: time.Second, most: 24 * time.Hour}
 )
 
+func parseZone(text string) (*time.Location, error) {
+	zone, known := change.ParseZone(text)
+	if !known {
+		return nil, fmt.Errorf("%s is not a time zone; write a name such as Europe/Berlin, or an offset such as +08:00", tree.Shown(text))
+	}
+	return zone, nil
+}
+
 var readOptions = []option{{
 	key: "source.server-id", fallback: "0",
-	help:    "The replication connection's server ID, which no other replica may use. 0 picks one. A range such as `5400-5408` gives its first. A shard adds its number.",
+	help:    "The replication connection's server ID, which no other replica may use. 0 picks one. A range such as `5400-5408` gives its first. Each further shard and sink takes the next.",
 	binding: parsed("number or range", parseServerID, func(d *draft) *uint32 { return &d.job.Source.ServerID }),
 }, {
 	key: keyParallelism, aliases: []string{"env.parallelism"}, fallback: "4",
@@ -231,6 +244,10 @@ var schemaChangeOptions = []option{{
 }}
 
 var writeOptions = []option{{
+	key:     "sink.transform",
+	help:    "Transforms for this sink alone, which follow the job's.",
+	binding: binding{takes: "list of objects", shape: objectsShape, apply: (*draft).setTransforms},
+}, {
 	key: "sink.flush.interval", fallback: "500ms",
 	help:    "The longest that a change waits for its batch to fill. A bare number is milliseconds.",
 	binding: parsed(flushRange.String(), flushRange.parse, func(d *draft) *time.Duration { return &d.job.Sink.FlushInterval }),

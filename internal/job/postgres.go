@@ -28,7 +28,7 @@ var postgresOptions = []option{{
 	binding: anyOfPatterns(func(d *draft) **regexp.Regexp { return &d.schemaNames }),
 }, {
 	key:     keySlot,
-	help:    "PostgreSQL's replication slot; by default `tailrace_` and the job's name. A shard adds its number. See [PostgreSQL](postgresql.md).",
+	help:    "PostgreSQL's replication slot; by default `tailrace_` and the job's name. A named source or sink adds its name, and a shard its number. See [PostgreSQL](postgresql.md).",
 	binding: parsed("name", parseSlotName, func(d *draft) *string { return &d.job.Source.slot }),
 }, {
 	key:     keyPublication,
@@ -75,16 +75,18 @@ func (s *Source) Database() string {
 func (s *Source) HasSlot() bool { return s.Database() != "" && s.Start.Mode != StartSnapshot }
 
 // SlotName is that of the shard's replication slot. The source stores it, so it must never change.
-func (j *Job) SlotName() string { return j.nameAtSource(cmp.Or(j.Source.slot, "tailrace_"+j.Name)) }
+func (j *Job) SlotName() string { return j.nameAtSource(cmp.Or(j.Source.slot, j.defaultSlot())) }
+
+func (j *Job) defaultSlot() string { return joined("_", "tailrace", j.Name, j.Pipeline.Source) }
 
 // PublicationName is that of the shard's publication. Shards share one that the job names.
 func (j *Job) PublicationName() string {
-	return cmp.Or(j.Source.publication, j.nameAtSource("tailrace_"+j.Name))
+	return cmp.Or(j.Source.publication, j.nameAtSource(j.defaultSlot()))
 }
 
 // nameAtSource gives a name that a slot can't bear a hash of the whole, so that two stay apart.
 func (j *Job) nameAtSource(name string) string {
-	if j.Shard.Count > 0 {
+	if name = joined("_", name, j.FirstName); j.Shard.Count > 0 {
 		name += fmt.Sprint("_shard_", j.Shard.Index)
 	}
 	if _, err := parseSlotName(name); err == nil {

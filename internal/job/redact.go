@@ -23,7 +23,7 @@ const ordinaryWords = "password default tailrace clickhouse sqlite mariadb sourc
 // stands: in ":password@" and after "password=".
 func (j *Job) Redact(text string) string {
 	var passwords []string
-	for _, s := range append([]Secret{j.Source.Endpoint.Password, j.Sink.Endpoint.Password}, j.urlPasswords...) {
+	for _, s := range append([]Secret{j.Source.Endpoint.Password, j.Sink.Endpoint.Password}, j.secrets...) {
 		if p := s.Reveal(); p != "" && !slices.Contains(passwords, p) {
 			passwords = append(passwords, p)
 		}

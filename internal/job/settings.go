@@ -105,6 +105,9 @@ func nearestKey(key string) string {
 			best, least = candidate, distance
 		}
 	}
+	for _, section := range []string{"sources", "sinks"} {
+		consider(section, editDistance(key, section)+1) // so that source and sink win a tie
+	}
 	for _, o := range options {
 		for _, spelling := range o.spellings() {
 			consider(o.key, editDistance(key, spelling))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -47,12 +48,28 @@ func (s Shard) Owns(name change.TableName) bool {
 	return binary.BigEndian.Uint64(sum[:])%uint64(s.Count) == uint64(s.Index)
 }
 
-// CheckpointName is the job's name, or for a shard one of its own.
+// ProcessName is the job's name, or for a shard one of its own.
+func (j *Job) ProcessName() string { return j.withShard(j.Name) }
+
+// CheckpointName is ProcessName with that of a named source. It has the sink's only if it must, as it is stored there.
 func (j *Job) CheckpointName() string {
-	if j.Shard.Count == 0 {
-		return j.Name
+	name := joined(".", j.Name, j.Pipeline.Source)
+	if j.sharesSink {
+		name += ".to-" + j.Pipeline.Sink
 	}
-	return j.Name + fmt.Sprintf(shardSuffix, j.Shard.Index)
+	return j.withShard(name)
+}
+
+func (j *Job) withShard(name string) string {
+	if j.Shard.Count == 0 {
+		return name
+	}
+	return name + fmt.Sprintf(shardSuffix, j.Shard.Index)
+}
+
+// joined leaves out the parts that are empty.
+func joined(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
 }
 
 // ReplicaID is the ID of the shard's replication connection, or 0 for an automatic one.
@@ -60,15 +77,19 @@ func (j *Job) ReplicaID() uint32 {
 	if j.Source.ServerID == 0 {
 		return 0
 	}
-	return j.Source.ServerID + uint32(j.Shard.Index)
+	return j.Source.ServerID + uint32(j.ordinal*max(1, j.Shard.Count)+j.Shard.Index)
 }
 
 // Directory is where a shard's files go.
 func (j *Job) Directory() string {
-	if j.Shard.Count == 0 {
-		return j.Sink.Endpoint.Path
+	path := j.Sink.Endpoint.Path
+	if j.Pipeline.Source != "" {
+		path = filepath.Join(path, j.Pipeline.Source)
 	}
-	return filepath.Join(j.Sink.Endpoint.Path, fmt.Sprint("shard-", j.Shard.Index))
+	if j.Shard.Count == 0 {
+		return path
+	}
+	return filepath.Join(path, fmt.Sprint("shard-", j.Shard.Index))
 }
 
 // AsShard returns the same job as another shard, or as a whole.

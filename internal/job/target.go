@@ -38,7 +38,7 @@ func (t template) isFixed() bool { return !strings.Contains(string(t), "${") }
 // For PostgreSQL, Database is the schema, and "" means the source database's name.
 func (s Sink) Target(source change.TableName) change.TableName {
 	target := change.TableName{Database: s.database.fill(source), Table: cmp.Or(s.table, tablePlaceholder).fill(source)}
-	if s.foldsSchemas && source.Database != defaultSchema {
+	if s.foldsSchemas && source.Database != defaultSchema && source.Member == "" {
 		target.Table = s.table.withSchema().fill(source)
 	}
 	if s.Endpoint.Scheme != schemePostgres && target.Database == s.Endpoint.Database {

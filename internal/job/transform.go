@@ -33,6 +33,16 @@ var transformKinds = []transformKind{
 	{name: "FilterRowKind", read: readRowKinds},
 	{name: "RowKindExtractor", read: readRowKindColumn},
 	{name: "Sql", short: "query", read: readSQL},
+	{name: "Copy", read: readCopy},
+	{name: "Replace", read: readReplace},
+	{name: "Split", read: readSplit},
+	{name: "RegexExtract", read: readRegexExtract},
+	{name: "JsonPath", read: readJSONPaths},
+	{name: "DefineSinkType", read: readSinkTypes},
+	{name: "TableFilter", read: readTableFilter},
+	{name: "TableMerge", read: readMerge},
+	{name: "SoftDelete", read: readSoftDelete},
+	{name: "Mask"},
 }
 
 // sameWord compares names in any case, with or without _ and -.
@@ -52,6 +62,9 @@ func (d *draft) setTransforms(a tree.Argument) error {
 	}
 	var errs tree.Problems
 	for _, item := range a.Items {
+		if item.Kind == tree.ScalarValue && sameWord(item.Text, "SoftDelete") { // it needs no options
+			item = &tree.Value{Fields: []tree.Field{{Key: item.Text, At: item.At, Value: &tree.Value{Kind: tree.NullValue}}}}
+		}
 		if len(item.Fields) != 1 {
 			errs.Addf(item.At, "%s", form)
 			continue
@@ -63,7 +76,11 @@ func (d *draft) setTransforms(a tree.Argument) error {
 			continue
 		}
 		var own tree.Problems
-		d.addTransform(transformKinds[i], d.object(transformKinds[i].longForm(f), f.At, &own))
+		if kind, o := transformKinds[i], d.object(transformKinds[i].longForm(f), f.At, &own); kind.read == nil {
+			d.addMasks(o)
+		} else {
+			d.addTransform(kind, o)
+		}
 		errs.Add(f.At, names[i], own.OrNil())
 	}
 	return errs.OrNil()
@@ -95,7 +112,7 @@ func (d *draft) addTransform(kind transformKind, o *object) {
 	var parts []change.Pattern
 	o.use(keyTableMatch, func(text string) (err error) {
 		if pattern, err = d.wholePattern(text); err == nil {
-			parts = d.alternatives(pattern)
+			parts, o.pattern = d.alternatives(pattern), pattern
 		}
 		return err
 	})
@@ -143,10 +160,7 @@ func readRenaming(o *object, ofColumns bool) *change.Renaming {
 	for _, rule := range o.objects("replacements_with_regex") {
 		from, isRegex := rule.required("replace_from"), !ofColumns
 		if ofColumns {
-			rule.use("is_regex", func(text string) (err error) {
-				isRegex, err = tree.ParseBool(text)
-				return err
-			})
+			isRegex = rule.flag("is_regex")
 		}
 		if !isRegex {
 			from = "^" + regexp.QuoteMeta(from) + "$"

@@ -1,10 +1,15 @@
 package pipeline
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
+	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/checkpoint"
 	"github.com/tailrace-cdc/tailrace/internal/job"
 )
@@ -53,4 +58,31 @@ func otherJob(j *job.Job, difference string) error {
 	}
 	return fmt.Errorf("the sink's checkpoint %q is that of another job, which %s; give this job a name of its own with --name, "+
 		"or if it is the same job, changed on purpose, %s", j.Name, difference, cure)
+}
+
+// A FirstStart finds the name under which a pipeline has made its slot, which its checkpoint tells. So a sink may move into sinks:, or be renamed there.
+type FirstStart struct {
+	Job      *job.Job
+	OpenSink func(context.Context) (*change.Sink, error)
+	named    atomic.Pointer[job.Job]
+}
+
+// Named returns the job with its FirstName. Once it has read that, it needs the sink no more.
+func (f *FirstStart) Named(ctx context.Context) (*job.Job, error) {
+	if f.Job.Pipeline.Sink == "" || !f.Job.Source.HasSlot() || f.named.Load() != nil {
+		return cmp.Or(f.named.Load(), f.Job), nil
+	}
+	sink, err := f.OpenSink(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer sink.Close()
+	named := *f.Job
+	if saved, err := checkpoint.Load(ctx, sink); err == nil {
+		named.FirstName = saved.FirstName
+	} else if !errors.Is(err, checkpoint.ErrNone) {
+		return nil, err
+	}
+	f.named.Store(&named)
+	return &named, nil
 }

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
@@ -70,6 +71,8 @@ func (i *Inspector) applyOptions(ctx context.Context, source change.TableName, p
 	p := i.pipeline
 	if p.Sink.Customizer == nil || !p.HasTableOptions(source) {
 		return plain, nil
+	} else if plain.MemberColumn != "" {
+		return nil, errors.New("sink.tables can't shape a merged table; narrow its entry to the other tables")
 	}
 	options := p.tableOptions(source)
 	if err = p.UseSink(ctx, func(ctx context.Context) (err error) {

@@ -58,6 +58,7 @@ func (p *Pipeline) Target(source change.TableName) change.TableName {
 	if wanted.Database != "" && target.Database != "" {
 		target.Database = wanted.Database
 	}
+	target.Member = renamed.Member
 	return target
 }
 

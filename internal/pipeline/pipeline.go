@@ -33,6 +33,14 @@ type Config struct {
 	Monitor *status.Monitor
 }
 
+// About names the pipeline in an error, if there is one and the job has names.
+func (c *Config) About(err error) error {
+	if err == nil || !c.Job.Pipeline.IsNamed() {
+		return err
+	}
+	return fmt.Errorf("%s: %w", c.Job.Pipeline.Label(), err)
+}
+
 // A RefusedError says that the job or its set-up is wrong, and that no row was written.
 type RefusedError struct{ Err error }
 
@@ -68,9 +76,13 @@ func New(config Config) *Pipeline {
 // ConnectSource opens the source.
 func (p *Pipeline) ConnectSource(ctx context.Context) error {
 	source, err := p.OpenSource(ctx)
-	if err == nil {
-		p.Source, p.Log, p.Selection = source, change.LogOf(source), p.Job.Selection(source.IgnoresCase)
+	if err != nil {
+		return err
 	}
+	if secret := p.Transforms.Secret(); secret != nil {
+		source.Reader, err = sealKeys(source.Reader, secret)
+	}
+	p.Source, p.Log, p.Selection = source, change.LogOf(source), p.Job.Selection(source.IgnoresCase)
 	return err
 }
 
@@ -127,6 +139,7 @@ func (p *Pipeline) DecodeCheckpoint(entries change.Entries) (*checkpoint.Checkpo
 	saved, err := checkpoint.Decode(entries)
 	if err == nil && len(entries) == 0 {
 		token := base32.StdEncoding.EncodeToString(binary.LittleEndian.AppendUint64(nil, p.Runtime.Random()))
+		saved.FirstName = p.Job.FirstName
 		saved.Ledger.Instance = change.Instance{Token: strings.ToLower(token[:10]), Shard: p.Job.Shard.Index, Shards: p.Job.Shard.Count}
 	}
 	return saved, err

@@ -116,7 +116,7 @@ func (r *Review) Selection(saved *checkpoint.Checkpoint) {
 		return
 	}
 	for _, name := range r.Tables {
-		if target := p.Source.Canonical(p.Target(name)); p.Selection.Match(target) {
+		if target := p.Source.Canonical(p.Target(name).Whole()); p.Selection.Match(target) {
 			r.Add(true, "the sink is the source's own server, and the copy of %s would be %s, which the job also reads; "+
 				"choose a database in sink.url, or a sink.schema, that source.tables doesn't select", name, target)
 			return

@@ -54,7 +54,37 @@ func (r *Review) Admissions(ctx context.Context, entries change.Entries, inspect
 			}
 		}
 	}
+	r.checkGlobs()
 	return nil
+}
+
+// PlanOf returns what the transforms would do to a table, or nil if its columns are not known.
+func (r *Review) PlanOf(name change.TableName) *transform.Plan {
+	if r.trial == nil || r.trial.Tables.Lookup(name) == nil {
+		return nil
+	}
+	t := r.trial.Tables.Lookup(name)
+	if t.Schema == nil {
+		return nil
+	}
+	plan, _ := r.pipeline.Transforms.Plan(name, t.Schema, t.Layout) // its admission tells why there is none
+	return plan
+}
+
+func (r *Review) checkGlobs() {
+	if !r.pipeline.Transforms.Restricts() {
+		return
+	}
+	var plans []*transform.Plan
+	unknown := slices.Clone(r.OtherShards)
+	for _, name := range r.Tables {
+		if plan := r.PlanOf(name); plan != nil {
+			plans = append(plans, plan)
+		} else {
+			unknown = append(unknown, name)
+		}
+	}
+	r.Findings = append(r.Findings, r.pipeline.Transforms.CheckGlobs(plans, unknown)...)
 }
 
 func (r *Review) newTrial(saved *checkpoint.Checkpoint) *catalog.Catalog {

@@ -34,6 +34,11 @@ func MissingRow() error {
 	return &change.RecopyError{Reason: "its copy lacks a row that the source has changed or deleted"}
 }
 
+// NotTheView is the error for something else at the name of the view over a merged table's sources.
+func NotTheView(name change.TableName) error {
+	return fmt.Errorf("the sink already has a table or view %s, where the view over the sources' tables belongs; drop or rename it", name)
+}
+
 // CopyError makes a permanent failure to write a copy that copy's alone.
 func CopyError(c *change.Copy, err error) error {
 	if err == nil || change.IsTransient(err) || errors.Is(err, change.ErrDeposed) {

@@ -11,6 +11,7 @@ import (
 type StoredName struct {
 	Database string `json:"database,omitempty"`
 	Table    string `json:"table"`
+	Member   string `json:"member,omitempty"`
 }
 
 type storedRequest struct {

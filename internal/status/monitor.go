@@ -14,8 +14,9 @@ import (
 
 // A Monitor holds what can be seen of the job that this process runs. Any goroutine may use it.
 type Monitor struct {
-	job string
-	log *slog.Logger
+	job      string
+	pipeline change.Pipeline
+	log      *slog.Logger
 
 	mu        sync.Mutex
 	phase     Phase
@@ -58,8 +59,8 @@ type ColumnName struct {
 }
 
 // NewMonitor returns the monitor of a job that is starting.
-func NewMonitor(job string, log *slog.Logger) *Monitor {
-	return &Monitor{job: job, log: log, phase: Starting, tables: map[uint64]tableView{},
+func NewMonitor(job string, pipeline change.Pipeline, log *slog.Logger) *Monitor {
+	return &Monitor{job: job, pipeline: pipeline, log: log, phase: Starting, tables: map[uint64]tableView{},
 		counts: Counts{Rows: map[change.TableName][4]uint64{}, Adjusted: map[ColumnName]uint64{}}}
 }
 
@@ -67,7 +68,7 @@ func NewMonitor(job string, log *slog.Logger) *Monitor {
 func (m *Monitor) Status(maxLag time.Duration) Status {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s, problem := Status{Job: m.job, Phase: m.phase, Slots: m.slots}, ""
+	s, problem := Status{Job: m.job, Pipeline: m.pipeline, Phase: m.phase, Slots: m.slots}, ""
 	switch {
 	case m.phase == Starting:
 		problem = "the job is starting"
@@ -75,6 +76,10 @@ func (m *Monitor) Status(maxLag time.Duration) Status {
 		problem = "another process runs the job"
 	case m.phase == Retrying:
 		problem = "the job is trying again after: " + m.cause
+	case m.phase == Failed:
+		problem = "it has stopped after: " + m.cause
+	case m.phase == Finished:
+		s.LagSeconds = new(0.0)
 	case !m.heartbeat.Overdue(time.Now()):
 	case m.altering || time.Since(m.wroteAt) < checkpoint.MaxAge:
 		problem = "a large transaction or a change to a copy's definition holds up the checkpoint"
@@ -123,7 +128,7 @@ func (m *Monitor) Adjusted(table change.TableName, column, rule string, count in
 	m.counts.Adjusted[name] += uint64(count)
 }
 
-// SetPhase takes the cause of Retrying.
+// SetPhase takes the cause of Retrying and of Failed.
 func (m *Monitor) SetPhase(phase Phase, cause string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -17,15 +17,17 @@ import (
 // A Phase is what a job is doing.
 type Phase string
 
-// A process reports one of the first four. From outside, a job is Running or one of the last three.
+// A process reports one of the first six. From outside, a job is Running or one of the last three.
 const (
 	Starting Phase = "starting"
 	Standby  Phase = "standby"
 	Running  Phase = "running"
 	Retrying Phase = "retrying"
-	Stuck    Phase = "stuck"   // a process has the job and doesn't commit
-	Stopped  Phase = "stopped" // no process has it
-	Unknown  Phase = "unknown" // it doesn't commit, and the source can't be asked
+	Finished Phase = "finished" // one of several pipelines has done all that its modes ask
+	Failed   Phase = "failed"   // one of several has stopped for good
+	Stuck    Phase = "stuck"    // a process has the job and doesn't commit
+	Stopped  Phase = "stopped"  // no process has it
+	Unknown  Phase = "unknown"  // it doesn't commit, and the source can't be asked
 )
 
 // A Status is how a job stands. Its JSON is what tailrace status --json prints.
@@ -46,6 +48,9 @@ type Status struct {
 	Slots []change.Retention `json:"slots,omitempty"`
 	// Shards is left out for a job that is one process.
 	Shards []ShardStatus `json:"shards,omitempty"`
+	// Pipelines is left out for a job with one source: and one sink:. Pipeline is set in the status of one of them.
+	Pipelines []PipelineStatus `json:"pipelines,omitempty"`
+	Pipeline  change.Pipeline  `json:"-"`
 }
 
 // A ShardStatus is how one shard stands. Its members mean what a Status's do.
@@ -64,6 +69,7 @@ type TableStatus struct {
 	// Reason says why it is not live.
 	Reason string `json:"reason,omitempty"`
 	Shard  string `json:"shard,omitempty"`
+	change.Pipeline
 	// Copy is its name in the sink.
 	Copy string `json:"copy,omitempty"`
 	// RowsCopied and RowsEstimated are the progress of a backfill.

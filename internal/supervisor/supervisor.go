@@ -1,4 +1,4 @@
-// Package supervisor starts a job's pipeline, starts it again after a failure that may pass, and stops it.
+// Package supervisor starts a job's pipelines, starts each again after a failure that may pass, and stops them.
 package supervisor
 
 import (
@@ -10,6 +10,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/backfill"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/job"
 	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 	"github.com/tailrace-cdc/tailrace/internal/status"
 )
@@ -21,7 +22,7 @@ const (
 	stopGrace = 30 * time.Second
 )
 
-// Run runs a job until it finishes, fails for good, or stop ends. It then
+// Run runs a pipeline until it finishes, fails for good, or stop ends. It then
 // commits what it has, and returns nil.
 func Run(stop context.Context, config pipeline.Config, limits backfill.Limits) error {
 	runtime := config.Runtime
@@ -32,7 +33,10 @@ func Run(stop context.Context, config pipeline.Config, limits backfill.Limits) e
 		cancel()
 	})()
 
-	p, history := pipeline.New(config), &engine.History{}
+	// One of several that never end waits for an end that is down, since no restart would follow its refusal.
+	source := &config.Job.Source
+	waits := config.Job.Pipeline.IsNamed() && source.Stop.Mode == job.StopNever && source.Start.Mode != job.StartSnapshot
+	p, history := pipeline.New(config), &engine.History{Reached: waits}
 	for pause := firstPause; ; pause = min(2*pause, maxPause) {
 		began := runtime.Now()
 		err := engine.Run(abort, stop, p, history, limits)

@@ -1,6 +1,7 @@
 package transform
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -55,14 +56,14 @@ func (d *LayoutBuilder) Follow(layout *change.Layout, before *change.Schema, c *
 	}
 	if !plan.Fits(layout) {
 		next, err := d.Fit(c.To, c.Schema, layout)
-		return next, "other transforms apply to it under its new name", err
+		return next, "other transforms or masks apply to it under its new names", err
 	}
 	next, recopy, err := d.rules(plan, layout).Follow(layout, was.Schema, plan.derivedChange(c))
 	if err != nil {
 		return nil, "", err
 	}
-	if recopy == "" && !plan.judgesAlike(was) {
-		recopy = "a column that its WHERE reads has changed"
+	if recopy == "" && !plan.readsAlike(was) {
+		recopy = "a column that a WHERE, an expression or a mask reads has changed"
 	}
 	return next, recopy, d.finish(plan, next, layout)
 }
@@ -96,7 +97,11 @@ func (d *LayoutBuilder) rules(plan *Plan, layout *change.Layout) *LayoutRules {
 	s := d.LayoutRules
 	s.AsText = func(table change.TableName, column string) bool {
 		c := plan.view[plan.Schema.Find(column)]
-		return d.LayoutRules.AsText(table, column) || c.Role.FromSource() && d.LayoutRules.AsText(table, plan.source.Columns[c.at].Name)
+		return d.LayoutRules.AsText(table, column) || (c.Role == change.Copied || c.Role == change.Repeated) &&
+			d.LayoutRules.AsText(table, plan.source.Columns[plan.source.Position(c.baseID)].Name)
+	}
+	if plan.memberColumn != "" { // each member has its own
+		s.Defaults, s.Comments = false, false
 	}
 	s.DeclaredKey = func(table change.TableName) []string {
 		names := slices.Clone(d.declaredKey(plan, table))
@@ -124,6 +129,15 @@ func (d *LayoutBuilder) finish(plan *Plan, layout, before *change.Layout) error 
 	if layout.History = plan.AppendOnly || plan.Omits(change.Delete); len(plan.bindings) == 0 {
 		layout.Bindings = nil
 	}
+	if layout.MemberColumn, layout.Concealed = plan.memberColumn, plan.concealed; len(plan.concealed) == 0 {
+		layout.Concealed = nil
+	}
+	if layout.DeletedAt = 0; plan.deletedAt != 0 {
+		layout.DeletedAt = layout.Fields[layout.PositionOfColumn(plan.deletedAt)].ID
+	}
+	if err := plan.checkMaskedKey(layout); err != nil {
+		return err
+	}
 	for i := range layout.Fields {
 		f := &layout.Fields[i]
 		if old := before.Field(f.ID); old != nil {
@@ -131,13 +145,15 @@ func (d *LayoutBuilder) finish(plan *Plan, layout, before *change.Layout) error 
 		} else {
 			f.Boolean = (d.NarrowBooleans || f.Type.Native != "") && (f.Type.Boolean || f.Type.Kind == change.Bit && f.Type.Size == 1)
 		}
-		if layout.InKey(f.ID) && (f.Role == change.Metadata || f.Role == change.Repeated) {
+		if layout.InKey(f.ID) && f.Role != change.Copied && f.Role != change.Retained {
 			return fmt.Errorf("its declared key includes %s, which is no column of the source; correct the key", f.Name)
 		}
 	}
 	switch {
 	case plan.AppendOnly:
 		return plan.source.NeedsBefore("an audit trail")
+	case layout.KeepsDeleted():
+		return cmp.Or(plan.source.CheckKey(layout), plan.source.NeedsBefore("soft_delete"))
 	case plan.Filters():
 		return plan.source.NeedsBefore("a WHERE")
 	case d.NeedsBefores:

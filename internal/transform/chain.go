@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -13,16 +12,21 @@ import (
 
 // A Chain is a job's transforms. The zero Chain leaves every table as it is.
 type Chain struct {
-	steps     []step
-	zone      *time.Location
-	changelog bool
+	transforms []change.Transform
+	steps      []step
+	zone       *time.Location
+	changelog  bool
 }
 
 type step struct {
 	change.Transform
-	query *query.Query
+	// query is what a step that chooses or adds columns comes to, and replacement what a Replace does.
+	query       *query.Query
+	replacement *query.Expr
 	// table is the table's name when the step's turn comes.
 	table change.TableName
+	// inherited means that the step is for a table of its lineage.
+	inherited bool
 }
 
 // NewChain checks transforms as far as it can without tables. zone is that of
@@ -31,14 +35,39 @@ func NewChain(transforms []change.Transform, zone *time.Location) (r Chain, err 
 	r.zone = cmp.Or(zone, time.UTC)
 	for _, t := range transforms {
 		s := step{Transform: t}
-		if t.SQL != "" {
-			if s.query, err = query.Parse(t.SQL); err != nil {
-				return r, fmt.Errorf("%s: %w", t.Origin, err)
-			}
+		if err := s.parse(); err != nil {
+			return r, fmt.Errorf("%s: %w", t.Origin, err)
 		}
 		r.steps = append(r.steps, s)
 	}
+	r.transforms = transforms
 	return r, nil
+}
+
+func (s *step) parse() (err error) {
+	switch {
+	case s.SQL != "":
+		s.query, err = query.Parse(s.SQL)
+	case s.Replace != nil:
+		s.replacement, err = query.Replaced(s.Replace)
+	case s.Extract != nil:
+		s.query, err = query.Extracted(s.Extract)
+	case s.JSONPaths != nil:
+		s.query, err = query.FromJSON(s.JSONPaths)
+	case s.Copy != nil:
+		s.query = &query.Query{Items: append([]query.Item{{}}, items(s.Copy)...)}
+	}
+	for i := 0; i < len(s.SinkTypes) && err == nil; i++ {
+		_, err = query.ParseType(s.SinkTypes[i].To)
+	}
+	return err
+}
+
+func items(mappings []change.Mapping) (items []query.Item) {
+	for _, m := range mappings {
+		items = append(items, query.Item{Column: m.From, Alias: m.To})
+	}
+	return items
 }
 
 // ForChangelog returns the chain with plans that give a changelog its batches.
@@ -47,68 +76,44 @@ func (r Chain) ForChangelog() Chain {
 	return r
 }
 
-func (s *step) applies(name change.TableName) bool { return s.Applies == nil || s.Applies(name) }
-
-// renamed is a table's name after the step.
-func (s *step) renamed(name change.TableName) change.TableName {
-	if s.TableRename == nil {
-		return name
-	}
-	return change.TableName{Database: inCase(s.TableRename, name.Database), Table: rename(s.TableRename, name.Table)}
-}
-
-// stepsFor returns the steps that apply to a source table, and its name after them.
-func (r Chain) stepsFor(name change.TableName, lineage []change.TableName) (steps []step, renamed change.TableName) {
-	inherited := r.inherited(name, lineage)
+// stepsFor returns the steps that apply to a source table.
+func (r Chain) stepsFor(source change.TableName, lineage []change.TableName) (steps []step) {
+	name, inherited := source, r.inherited(source, lineage)
 	for i, s := range r.steps {
-		if s.applies(name) || slices.Contains(inherited, i) {
+		if s.inherited = !s.IsFor(source, name); s.TableFilter == nil && (!s.inherited || slices.Contains(inherited, i)) {
 			s.table = name
-			steps, name = append(steps, s), s.renamed(name)
+			steps, name = append(steps, s), s.Renamed(name)
 		}
 	}
-	return steps, name
+	return steps
 }
 
-// Name is a source table's name after the transforms.
+// Name is a source table's name after the transforms. That of a merged table has the source's as its Member.
 func (r Chain) Name(source change.TableName) change.TableName {
-	_, renamed := r.stepsFor(source, nil)
-	return renamed
+	name, merged, _ := change.Trace(r.transforms, source)
+	if merged {
+		name.Member = source.String()
+	}
+	return name
 }
 
 // NeedsOrigins reports whether any table gets metadata that only the source can tell.
-func (r Chain) NeedsOrigins() bool {
-	for _, s := range r.steps {
+func (r Chain) NeedsOrigins() bool { return stampsOf(r.steps) != nil }
+
+// stampsOf returns the metadata that some steps need to have noted as rows are read.
+func stampsOf(steps []step) (keys []string) {
+	add := func(key string) {
+		if metadata[key].stamp != nil && !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+	}
+	for _, s := range steps {
 		for _, m := range s.Metadata {
-			if metadata[m.From].stamp != nil {
-				return true
-			}
+			add(m.From)
+		}
+		if s.SoftDelete != "" {
+			add(commitStamp)
 		}
 	}
-	return false
-}
-
-func inCase(r *change.Renaming, name string) string {
-	switch r.Case {
-	case "LOWER":
-		return strings.ToLower(name)
-	case "UPPER":
-		return strings.ToUpper(name)
-	default:
-		return name
-	}
-}
-
-func rename(r *change.Renaming, name string) string {
-	var matches [][]int
-	var replacement string
-	for _, rule := range r.Replacements {
-		if found := rule.From.FindAllStringIndex(name, -1); found != nil {
-			matches, replacement = found, rule.To
-		}
-	}
-	renamed, done := r.Prefix, 0
-	for _, match := range matches {
-		renamed, done = renamed+inCase(r, name[done:match[0]])+replacement, match[1]
-	}
-	return renamed + inCase(r, name[done:]) + r.Suffix
+	return keys
 }

@@ -1,7 +1,7 @@
 package transform
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +15,7 @@ import (
 type binder struct {
 	*Plan
 	step int
+	zone *time.Location
 }
 
 // find returns where in the view the named column is: the one that the name
@@ -44,7 +45,9 @@ func (b binder) exclude(names []string) error {
 	for _, name := range names {
 		_, dropped := b.find(name)
 		key, ids := strings.ToLower(name), b.bearers(name)
-		if len(ids) == 0 && !dropped && b.excluded[key] == nil { // a step of its own and an inherited one may both name it
+		at := b.source.Find(name)
+		isGone := b.excluded[key] != nil || at >= 0 && b.concealed[b.source.Columns[at].ID] == change.Exclude // by an inherited step, or by a glob
+		if len(ids) == 0 && !dropped && !isGone {
 			return noColumn(name)
 		}
 		if excluded = append(excluded, ids...); len(ids) > 0 {
@@ -65,15 +68,15 @@ func (b binder) bearers(name string) (ids []int) {
 		}
 	}
 	for _, c := range b.view {
-		if change.SameColumnName(c.Name, name) || c.Role.FromSource() && slices.Contains(earlier, c.ID) {
+		if change.SameColumnName(c.Name, name) || c.Role != change.Metadata && c.Role != change.Computed && slices.Contains(earlier, c.ID) {
 			ids = append(ids, c.ID)
 		}
 	}
 	return ids
 }
 
-// choose keeps the columns From, as To where that is given. An empty From stands for all.
-func (b binder) choose(items []change.Mapping) error {
+// choose makes the view that of a select list.
+func (b binder) choose(items []query.Item) error {
 	var chosen []viewColumn
 	keep := func(c viewColumn) {
 		for slices.ContainsFunc(chosen, func(other viewColumn) bool { return other.ID == c.ID }) {
@@ -86,18 +89,22 @@ func (b binder) choose(items []change.Mapping) error {
 		chosen = append(chosen, c)
 	}
 	for _, item := range items {
-		if item.From == "" {
+		if item.IsStar() {
 			for _, c := range b.view {
 				keep(c)
 			}
-		} else if at, dropped := b.find(item.From); at >= 0 {
-			c := b.view[at]
-			if item.To != "" {
-				c.Name = item.To
+		} else if item.Value != nil {
+			c, err := b.computed(item.Alias, item.Value, guardIt)
+			if err != nil {
+				return err
 			}
 			keep(c)
+		} else if at, dropped := b.find(item.Column); at >= 0 {
+			c := b.view[at]
+			c.Name = cmp.Or(item.Alias, c.Name)
+			keep(c)
 		} else if !dropped {
-			return noColumn(item.From)
+			return noColumn(item.Column)
 		}
 	}
 	b.view = chosen
@@ -114,39 +121,8 @@ func (b binder) renameAll(r *change.Renaming) {
 	for i := range b.view {
 		name, given := specific[i]
 		if !given {
-			name = rename(r, b.view[i].Name)
+			name = r.Rename(b.view[i].Name)
 		}
 		b.view[i].Name = name
 	}
-}
-
-func (b binder) selectWhere(q *query.Query, zone *time.Location) error {
-	if q.Where != nil {
-		passes, err := q.Where.Compile(b.judge, zone)
-		if err != nil {
-			return err
-		}
-		b.needsBefore, b.filters = true, true
-		b.stages = append(b.stages, func(rows *change.Batch) *change.Batch { return where(rows, passes) })
-	}
-	var items []change.Mapping
-	for _, item := range q.Items {
-		items = append(items, change.Mapping{From: item.Column, To: item.Alias})
-	}
-	return b.choose(items)
-}
-
-// judge is a query.Resolver.
-func (b binder) judge(name string) (int, *change.Type, error) {
-	at, _ := b.find(name)
-	if at < 0 {
-		return 0, nil, noColumn(name)
-	}
-	c := b.view[at]
-	if c.Role == change.Metadata && !b.AppendOnly {
-		return 0, nil, errors.New("its WHERE reads metadata, by which a row's delete would be judged otherwise than its insert; " +
-			"use FilterRowKind, or put RowKindExtractor before it")
-	}
-	b.judged = append(b.judged, c)
-	return c.at, &c.Type, nil
 }

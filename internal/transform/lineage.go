@@ -15,13 +15,13 @@ var ErrInherited = errors.New("it may hold what the job leaves out")
 
 // restricts reports whether a step may keep columns or rows from the sink.
 func (s *step) restricts() bool {
-	return s.Filter != nil || s.listsColumns() || s.query != nil && s.query.Where != nil
+	return s.Filter != nil || s.Conceal != nil || s.Replace != nil || s.listsColumns() || s.query != nil && s.query.Where != nil
 }
 
 // listsColumns reports whether a step names each column that passes it.
 func (s *step) listsColumns() bool {
 	if s.query != nil {
-		return !slices.ContainsFunc(s.query.Items, func(item query.Item) bool { return item.Column == "" })
+		return !slices.ContainsFunc(s.query.Items, query.Item.IsStar)
 	}
 	return s.FieldMapper != nil || s.Filter != nil && s.Filter.Include != nil
 }
@@ -32,10 +32,11 @@ func (r Chain) Restricts() bool {
 }
 
 // matching returns the positions of the steps whose patterns choose a name.
-func (r Chain) matching(name change.TableName) (positions []int) {
+func (r Chain) matching(source change.TableName) (positions []int) {
+	name := source
 	for i := range r.steps {
-		if s := &r.steps[i]; s.applies(name) {
-			positions, name = append(positions, i), s.renamed(name)
+		if s := &r.steps[i]; s.IsFor(source, name) {
+			positions, name = append(positions, i), s.Renamed(name)
 		}
 	}
 	return positions
@@ -65,13 +66,24 @@ func (r Chain) inherited(name change.TableName, lineage []change.TableName) (pos
 			positions = append(positions, theirs...)
 		}
 	}
-	return slices.DeleteFunc(positions, func(i int) bool { return r.steps[i].TableRename != nil })
+	return slices.DeleteFunc(positions, func(i int) bool {
+		return r.steps[i].TableRename != nil || r.steps[i].Merge != nil || r.steps[i].SoftDelete != ""
+	})
 }
 
-// Exclusions returns, in lower case, the names that a table's steps exclude.
+// Covers reports whether one of Exclusions stands for a column's name.
+func (r Chain) Covers(exclusion, column string) bool {
+	return exclusion == strings.ToLower(column) || slices.ContainsFunc(r.steps, func(s step) bool {
+		return s.Conceal != nil && s.Conceal.Column == exclusion && s.Conceal.Matches(column)
+	})
+}
+
+// Exclusions returns, in lower case, the names and globs that a table's steps exclude or mask.
 func (r Chain) Exclusions(name change.TableName, lineage []change.TableName) (names []string) {
-	steps, _ := r.stepsFor(name, lineage)
-	for _, s := range steps {
+	for _, s := range r.stepsFor(name, lineage) {
+		if s.Conceal != nil {
+			names = append(names, s.Conceal.Column)
+		}
 		if s.Filter != nil {
 			for _, excluded := range s.Filter.Exclude {
 				names = append(names, strings.ToLower(excluded))

@@ -47,8 +47,8 @@ func appendString(v *change.Vector, s string) {
 	v.EndValue()
 }
 
-// originStamp is the last stamp of a changelog's batches. No job can name it.
-const originStamp = "origin"
+// originStamp is the last stamp of a changelog's batches, and commitStamp is for soft deletes. No job can name them.
+const originStamp, commitStamp = "origin", "commit"
 
 // metadata has an entry for each of change.MetadataKeys.
 var metadata = map[string]metadatum{
@@ -56,6 +56,9 @@ var metadata = map[string]metadatum{
 		v.Data = s.origin.AppendPacked(v.Data, uint32(s.row))
 		v.EndValue()
 	}},
+	commitStamp: {kind: change.Type{Kind: change.Timestamp, Scale: 6}, stamp: ofLog(func(v *change.Vector, s *rowContext) {
+		v.AppendUint(uint64(s.origin.Time.UnixMicro()))
+	})},
 	"Database": {kind: text(255), compute: func(v *change.Vector, _ change.Op, t change.TableName) { appendString(v, t.Database) }},
 	"Table":    {kind: text(255), compute: func(v *change.Vector, _ change.Op, t change.TableName) { appendString(v, t.Table) }},
 	"RowKind":  {kind: text(2), compute: func(v *change.Vector, op change.Op, _ change.TableName) { appendString(v, string(shortKinds[op])) }},
@@ -90,22 +93,18 @@ func (p *Plan) addMetadata(m change.Mapping, table change.TableName) {
 }
 
 func (p *Plan) show(name string, t change.Type, nullable bool, at int) {
-	p.lastMetadata++
-	column := change.Column{ID: addedID(change.Metadata, p.lastMetadata, 0), Name: name, Type: t, Nullable: nullable, Role: change.Metadata}
-	p.view = append(p.view, viewColumn{Column: column, at: at, baseID: p.lastMetadata})
+	p.view = append(p.view, p.added(change.Column{Name: name, Type: t, Nullable: nullable, Role: change.Metadata}, at))
 }
 
-// compute adds a stage that appends a column.
+// compute adds a column of metadata that depends on the row's operation.
 func (p *Plan) compute(name string, t change.Type, nullable bool, value func(*change.Vector, change.Op)) {
-	p.show(name, t, nullable, p.width)
-	p.width++
-	p.stages = append(p.stages, func(b *change.Batch) *change.Batch {
+	p.show(name, t, nullable, p.addColumn(name, "", func(b *change.Batch) (change.Vector, error) {
 		v := change.NewVector(&t, nullable)
 		for _, op := range b.Ops {
 			value(&v, op)
 		}
-		return &change.Batch{Ops: b.Ops, Versions: b.Versions, Columns: append(slices.Clip(b.Columns), v)}
-	})
+		return v, nil
+	}))
 }
 
 // Stamp notes metadata for the rows that have been added to a batch since the

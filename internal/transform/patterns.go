@@ -21,8 +21,8 @@ func (r Chain) CheckPatterns(tables []change.TableName) (findings []change.Findi
 			}
 		}
 		for at, name := range names {
-			if s.TableRename != nil && s.applies(name) {
-				names[at] = s.renamed(name)
+			if (s.TableRename != nil || s.Merge != nil) && s.IsFor(tables[at], name) {
+				names[at] = s.Renamed(name)
 			}
 		}
 	}

@@ -41,21 +41,12 @@ func cure(layout *change.Layout, f *change.Field) string {
 }
 
 func filled(f *change.Field, rows int) (change.Vector, error) {
-	v := change.NewVector(&f.Type, f.Nullable)
-	if f.Fill == nil {
-		for range rows {
-			v.AppendNull()
+	if f.Fill != nil {
+		if _, fits := f.Type.Parse(nil, f.Fill.Text); !fits {
+			return change.Vector{}, fmt.Errorf("the fill %.80q doesn't fit the copy's %s", f.Fill.Text, typeName(f))
 		}
-		return v, nil
 	}
-	value, fits := f.Type.Parse(nil, f.Fill.Text)
-	if !fits {
-		return v, fmt.Errorf("the fill %.80q doesn't fit the copy's %s", f.Fill.Text, typeName(f))
-	}
-	for range rows {
-		v.Append(value)
-	}
-	return v, nil
+	return f.Constant(f.Fill, rows), nil
 }
 
 func convert(from *change.Type, f *change.Field, v change.Vector, rows int) (change.Vector, error) {
@@ -67,8 +58,17 @@ func convert(from *change.Type, f *change.Field, v change.Vector, rows int) (cha
 	case !v.Nullable:
 		v.Nullable, v.Nulls = true, make([]byte, rows)
 	}
+	out, unfit := convertValues(from, f, v, rows, func(int) bool { return false })
+	if unfit >= 0 {
+		return v, fmt.Errorf("the value %.80q doesn't fit the copy's %s", from.AppendText(nil, v.Value(unfit)), typeName(f))
+	}
+	return out, nil
+}
+
+// convertValues returns the first row whose value the field can't hold, or -1. One that is excused gets a blank.
+func convertValues(from *change.Type, f *change.Field, v change.Vector, rows int, excused func(row int) bool) (_ change.Vector, unfit int) {
 	if sameRepresentation(from, &f.Type) && (f.UserType == nil || from.Equal(&f.Type) || f.Type.Size == 0 && f.Type.Labels == nil) {
-		return v, nil
+		return v, -1
 	}
 	out := change.NewVector(&f.Type, f.Nullable)
 	var text []byte
@@ -87,11 +87,14 @@ func convert(from *change.Type, f *change.Field, v change.Vector, rows int) (cha
 		var fits bool
 		out.Data, fits = f.Type.Parse(out.Data, text)
 		if !exists || !fits || rounded(from, v.Value(row), &f.Type, out.Data[start:]) || f.UserType != nil && !keeps(from, &f.Type, text, out.Data[start:]) {
-			return v, fmt.Errorf("the value %.80q doesn't fit the copy's %s", from.AppendText(nil, v.Value(row)), typeName(f))
+			if !excused(row) {
+				return v, row
+			}
+			out.Data = append(out.Data[:start], f.Type.Blank()...)
 		}
 		out.EndValue()
 	}
-	return out, nil
+	return out, -1
 }
 
 func typeName(f *change.Field) string {

@@ -28,11 +28,8 @@ func startsUpdate(b *change.Batch, row int) bool {
 }
 
 // where makes an update that moves a row into the filter an insert, and one that moves it out a delete.
-func where(b *change.Batch, passes func(*change.Batch, int) bool) *change.Batch {
-	ops, passed := slices.Clone(b.Ops), make([]bool, b.Len())
-	for row := range passed {
-		passed[row] = passes(b, row)
-	}
+func where(b *change.Batch, passed []bool) *change.Batch {
+	ops := slices.Clone(b.Ops)
 	for row := range passed {
 		if startsUpdate(b, row) && passed[row] != passed[row+1] {
 			ops[row], ops[row+1] = change.Delete, change.Insert
@@ -64,7 +61,7 @@ func (p *Plan) filterKinds(passing []change.RowKind, appends bool) {
 		p.omitted[op] = p.omitted[op] || dropped[op] && !p.AppendOnly
 	}
 	p.needsBefore = true // or a keyless table's updates would pass for deletes and inserts
-	p.stages = append(p.stages, func(b *change.Batch) *change.Batch {
+	p.addStage(func(b *change.Batch) *change.Batch {
 		return kept(b, b.Ops, func(row int) bool { return !dropped[b.Ops[row]] })
 	})
 }
@@ -79,7 +76,7 @@ func (p *Plan) extractKinds(column *change.RowKindColumn) {
 		p.KindID = p.view[len(p.view)-1].ID
 	}
 	p.AppendOnly, p.needsBefore = true, true
-	p.stages = append(p.stages, func(b *change.Batch) *change.Batch {
+	p.addStage(func(b *change.Batch) *change.Batch {
 		ops := slices.Clone(b.Ops)
 		for row, op := range ops {
 			if op != change.Read {

@@ -28,7 +28,7 @@ func newComparison(v *verifier, t *catalog.Table, plan *transform.Plan) *compari
 		result: &Table{Name: t.Name.String(), State: Equal, repair: change.Request{CopyID: t.Copy.ID}}}
 	for i, at := range t.Layout.KeyPositions() {
 		from, f := &t.Schema.Columns[c.read.Key[i]].Type, &t.Layout.Fields[at]
-		if from.Kind != f.Type.Kind && f.AsText == "" && (!from.IsText() || !f.Type.IsText()) {
+		if !t.Layout.HidesKey() && from.Kind != f.Type.Kind && f.AsText == "" && (!from.IsText() || !f.Type.IsText()) {
 			c.form.key = nil // a key as the copy spells it may not find its row at the source
 		}
 	}

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
@@ -58,7 +59,7 @@ func (c *comparison) recheck(suspects []*suspect) error {
 		var before, copied, after map[string]rowState
 		var caughtUp bool
 		look := func() (err error) {
-			if before, err = c.lookUp(suspects, c.readSource); err != nil {
+			if before, err = c.lookUpAtSource(suspects); err != nil {
 				return err
 			}
 			if caughtUp, err = c.catchUp(); err != nil {
@@ -67,7 +68,7 @@ func (c *comparison) recheck(suspects []*suspect) error {
 			if copied, err = c.lookUp(suspects, c.readCopy); err != nil {
 				return err
 			}
-			after, err = c.lookUp(suspects, c.readSource)
+			after, err = c.lookUpAtSource(suspects)
 			return err
 		}
 		var identities []string
@@ -137,6 +138,29 @@ func (c *comparison) lookUp(suspects []*suspect, read func([]change.RowKey, func
 		}
 	}
 	return seen, nil
+}
+
+// lookUpAtSource goes through the whole table for keys that are hashed, since the source can't be asked for those.
+func (c *comparison) lookUpAtSource(suspects []*suspect) (map[string]rowState, error) {
+	if !c.table.Layout.HidesKey() {
+		return c.lookUp(suspects, c.readSource)
+	}
+	var mu sync.Mutex
+	seen := map[string]rowState{}
+	for _, s := range suspects {
+		seen[s.identity] = rowState{}
+	}
+	_, err := c.scanSource(c.ctx, func(b *change.Batch) error {
+		mu.Lock()
+		defer mu.Unlock()
+		return c.sourceRows(b, func(r *row) error {
+			if earlier, isSuspect := seen[string(r.identity)]; isSuspect {
+				seen[string(r.identity)] = rowState{slices.Clone(r.hashes), earlier.columns != nil}
+			}
+			return nil
+		})
+	})
+	return seen, err
 }
 
 func (c *comparison) readSource(keys []change.RowKey, each func(*row) error) error {

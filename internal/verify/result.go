@@ -28,6 +28,7 @@ type Table struct {
 	Name   string `json:"name"`
 	State  State  `json:"state"`
 	Reason string `json:"reason,omitempty"`
+	change.Pipeline
 	// Rows counts those read from the source.
 	Rows int64 `json:"rows"`
 	// Missing, Extra and Differing count rows, up to maxDifferences in all.

@@ -18,6 +18,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/checkpoint"
+	"github.com/tailrace-cdc/tailrace/internal/job"
 	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 	"github.com/tailrace-cdc/tailrace/internal/transform"
 )
@@ -42,19 +43,22 @@ type verifier struct {
 	behind bool
 }
 
-// Run verifies all shards of a job. It writes nothing, unless it is asked to repair.
-func Run(ctx context.Context, config pipeline.Config, options Options) (*Result, error) {
-	shards, err := pipeline.Shards(ctx, config)
-	if err != nil {
-		return nil, pipeline.Refused(err)
+// Run verifies all pipelines and shards of a job, but for the changelogs beside its other sinks. It writes nothing, unless it is asked to repair.
+// With an error it returns what it has found in the other pipelines.
+func Run(ctx context.Context, configs []pipeline.Config, options Options) (*Result, error) {
+	if others := slices.DeleteFunc(slices.Clone(configs), func(c pipeline.Config) bool { return c.Job.Sink.IsChangelog() }); len(others) > 0 {
+		configs = others
 	}
-	only, err := admin.Route(ctx, config, shards, options.Only)
 	result := &Result{Equal: true, Tables: []*Table{}}
-	for _, shard := range shards {
-		if err == nil && (len(options.Only) == 0 || only[shard] != nil) {
-			err = result.addShard(ctx, config.AsShard(shard), options, only[shard])
+	err := admin.ForEach(ctx, configs, options.Only, func(config pipeline.Config, shards []job.Shard, only admin.Choice) (err error) {
+		for _, shard := range shards {
+			if err == nil && (only == nil || only[shard] != nil) {
+				err = result.addShard(ctx, config.AsShard(shard), options, only[shard])
+			}
 		}
-	}
+		return err
+	})
+	result.Equal = result.Equal && err == nil
 	slices.SortStableFunc(result.Tables, func(a, b *Table) int { return strings.Compare(a.Name, b.Name) })
 	return result, err
 }
@@ -82,7 +86,7 @@ func (r *Result) addShard(ctx context.Context, config pipeline.Config, options O
 			return fmt.Errorf("verify %s: %w", name, err)
 		}
 		if table != nil {
-			r.Tables = append(r.Tables, table)
+			table.Pipeline, r.Tables = config.Job.Pipeline, append(r.Tables, table)
 			r.Equal = r.Equal && (table.State != Different && table.State != Unverified)
 		}
 	}

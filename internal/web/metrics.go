@@ -37,14 +37,16 @@ var (
 
 var (
 	phases     = []status.Phase{status.Starting, status.Standby, status.Running, status.Retrying, status.Stuck}
+	endPhases  = []status.Phase{status.Finished, status.Failed}
 	states     = []catalog.State{catalog.Pending, catalog.Backfilling, catalog.Live, catalog.Parked, catalog.Absent}
 	operations = [...]string{change.Read: "read", change.Insert: "insert", change.Update: "update", change.Delete: "delete"}
 )
 
 type metric struct {
-	description *prometheus.Desc
-	kind        prometheus.ValueType
-	labels      int
+	// description is for a job with one source: and one sink:, and ofPipeline for any other.
+	description, ofPipeline *prometheus.Desc
+	kind                    prometheus.ValueType
+	labels                  int
 }
 
 // newMetric adds the label job_name, since Prometheus keeps "job" for itself.
@@ -54,12 +56,13 @@ func newMetric(name, help string, labels ...string) *metric {
 		kind = prometheus.CounterValue
 	}
 	labels = append([]string{"job_name"}, labels...)
-	return &metric{prometheus.NewDesc("tailrace_"+name, help, labels, nil), kind, len(labels)}
+	return &metric{prometheus.NewDesc("tailrace_"+name, help, labels, nil),
+		prometheus.NewDesc("tailrace_"+name, help, append(labels, "source", "sink"), nil), kind, len(labels)}
 }
 
-func metricsHandler(gauge status.Gauge) http.Handler {
+func metricsHandler(gauges status.Gauges) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{gauge}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{gauges}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
 }
 
@@ -82,20 +85,25 @@ func (s scrape) add(m *metric, value float64, labels ...string) {
 
 func validLabel(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
-type collector struct{ gauge status.Gauge }
+type collector struct{ gauges status.Gauges }
 
 // Describe is silent, since series come and go.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	status, counts := c.gauge()
-	s := scrape{}
-	s.addJob(status)
-	s.addTables(status.Tables)
-	s.addCounts(counts)
-	for key, value := range s {
-		labels := []string{validLabel(status.Job), key.labels[0], key.labels[1]}
-		out <- prometheus.MustNewConstMetric(key.metric.description, key.metric.kind, value, labels[:key.metric.labels]...)
+	for _, gauge := range c.gauges {
+		status, counts := gauge()
+		s := scrape{}
+		s.addJob(status)
+		s.addTables(status.Tables)
+		s.addCounts(counts)
+		for key, value := range s {
+			description, labels := key.metric.description, []string{validLabel(status.Job), key.labels[0], key.labels[1]}[:key.metric.labels]
+			if p := status.Pipeline; p.IsNamed() {
+				description, labels = key.metric.ofPipeline, append(labels, p.Source, p.Sink)
+			}
+			out <- prometheus.MustNewConstMetric(description, key.metric.kind, value, labels...)
+		}
 	}
 }
 
@@ -103,6 +111,11 @@ func (s scrape) addJob(status status.Status) {
 	s.add(healthy, oneIf(status.Healthy))
 	for _, p := range phases {
 		s.add(phase, oneIf(p == status.Phase), string(p))
+	}
+	for _, p := range endPhases {
+		if status.Pipeline.IsNamed() {
+			s.add(phase, oneIf(p == status.Phase), string(p))
+		}
 	}
 	for _, slot := range status.Slots {
 		if s.add(slotHeld, float64(slot.HeldBytes), slot.Slot); slot.SafeBytes != nil {

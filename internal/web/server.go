@@ -27,11 +27,11 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
 // Serve answers requests until ctx ends, and closes the listener. A failure is logged, and the job goes on.
-func Serve(ctx context.Context, listener net.Listener, gauge status.Gauge, log *slog.Logger) {
+func Serve(ctx context.Context, listener net.Listener, gauges status.Gauges, log *slog.Logger) {
 	recent := &history{}
-	go recent.record(ctx, gauge)
+	go recent.record(ctx, gauges.Read)
 	server := &http.Server{
-		Handler:     routes(gauge, recent),
+		Handler:     routes(gauges, recent),
 		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
 		MaxHeaderBytes: 64 << 10,
 		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
@@ -42,9 +42,10 @@ func Serve(ctx context.Context, listener net.Listener, gauge status.Gauge, log *
 	}
 }
 
-func routes(gauge status.Gauge, recent *history) http.Handler {
+func routes(gauges status.Gauges, recent *history) http.Handler {
+	gauge := gauges.Read
 	mux := http.NewServeMux() // its GET takes HEAD too, and refuses the rest
-	mux.Handle("GET /metrics", metricsHandler(gauge))
+	mux.Handle("GET /metrics", metricsHandler(gauges))
 	mux.Handle("GET /healthz", probe(gauge, whyNotAlive))
 	mux.Handle("GET /readyz", probe(gauge, whyNotReady))
 	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
@@ -96,9 +97,12 @@ func probe(gauge status.Gauge, whyNot func(status.Status) []string) http.Handler
 	}
 }
 
-// whyNotAlive objects only to what a restart could cure.
+// whyNotAlive objects only to what a restart could cure, and only if that would hold up no pipeline that runs.
 func whyNotAlive(s status.Status) []string {
-	if s.Phase == status.Stuck {
+	has := func(phase status.Phase) bool {
+		return s.Phase == phase || slices.ContainsFunc(s.Pipelines, func(p status.PipelineStatus) bool { return p.Phase == phase })
+	}
+	if has(status.Stuck) && !has(status.Running) {
 		return s.Problems
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/job/hocon"
 	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
@@ -49,14 +50,16 @@ type Translator struct {
 	ReadText func(path string) (string, error)
 	// Warnings are about the keys that were ignored.
 	Warnings []string
+	// Pipelines lists all that the file wires.
+	Pipelines []change.Pipeline
 }
 
 func (t *Translator) warnf(format string, args ...any) {
 	t.Warnings = append(t.Warnings, fmt.Sprintf(format, args...))
 }
 
-// Translate returns an error only if nothing more can be judged.
-func (t *Translator) Translate(text, path string) error {
+// Translate gives the options of one of the file's pipelines. It returns an error only if nothing more can be judged.
+func (t *Translator) Translate(text, path string, pipeline int) error {
 	parsed, err := hocon.Parse(text, path, t.ReadText)
 	if err == nil {
 		err = listPlugins(parsed)
@@ -86,15 +89,15 @@ func (t *Translator) Translate(text, path string) error {
 		}
 	}
 	for _, section := range []string{"source", "sink"} {
-		switch blocks := sections[section]; {
-		case len(blocks) == 0:
+		if len(sections[section]) == 0 {
 			return tree.ProblemAt(tree.Place{Source: path}, "the file has no %s; add %[1]s { Plugin { ... } }", section)
-		case len(blocks) > 1:
-			return tree.ProblemAt(blocks[1].At, "a second %s is not supported; run a job for each, with its own job.name", section)
 		}
 	}
-	source, sink := sections["source"][0], sections["sink"][0]
-	steps := t.chain(source, sections["transform"], sink)
+	paths, err := t.wire(sections["source"], sections["transform"], sections["sink"])
+	if err != nil {
+		return err
+	}
+	source, steps, sink := paths[pipeline].source, paths[pipeline].steps, paths[pipeline].sink
 	if strings.EqualFold(sink.name, "Kafka") {
 		t.translateEventFormat(source, sink)
 	}
@@ -140,12 +143,17 @@ type block struct {
 	t             *Translator
 	section, name string
 	tree.Map
-	input, output string
+	inputs []string
+	output string
 }
 
 func (t *Translator) plugins(section tree.Field) ([]*block, error) {
 	if section.Value.Kind != tree.ListValue {
 		return nil, tree.ProblemAt(section.At, "plugins belong here; write %s { Plugin { ... } }", section.Key)
+	}
+	const maxPlugins = 1000
+	if len(section.Value.Items) > maxPlugins {
+		return nil, tree.ProblemAt(section.At, "the section has more than %d plugins; divide the job into several", maxPlugins)
 	}
 	var blocks []*block
 	for _, item := range section.Value.Items {
@@ -158,11 +166,7 @@ func (t *Translator) plugins(section tree.Field) ([]*block, error) {
 		}
 		b.output, _ = b.text("plugin_output", "result_table_name")
 		if f, ok := b.Take("plugin_input", "source_table_name"); ok {
-			inputs := t.strings(f)
-			if len(inputs) > 1 {
-				return nil, tree.ProblemAt(f.At, "%s: several inputs are not supported; chain the plugins in one line", f.Key)
-			}
-			b.input = strings.Join(inputs, "")
+			b.inputs = t.strings(f)
 		}
 		blocks = append(blocks, b)
 	}
@@ -242,49 +246,6 @@ func (t *Translator) translateEnv(b *block) {
 	b.only("shade.identifier", "passwords are not decrypted, so remove it and pass them with -i", "default")
 	b.finish(`checkpoint.* min-pause job.retry.times job.retry.interval.seconds savemode.execute.location jars
 		custom_parameters.* tag_filter.* shade.* sink.flush.interval execution.* flink.* spark.*`)
-}
-
-// chain returns the transforms in the order in which rows pass them. A plugin
-// with no plugin_input reads the one before it.
-func (t *Translator) chain(source *block, transforms []*block, sink *block) []*block {
-	plugins := slices.Concat([]*block{source}, transforms, []*block{sink})
-	var steps []*block
-	for i := len(plugins) - 1; i > 0; {
-		reader := plugins[i]
-		feeds := func(b *block) bool {
-			return b.output == reader.input && b != reader && b != sink && !slices.Contains(steps, b)
-		}
-		switch named := lastIndex(plugins, feeds); {
-		case reader.input != "" && named >= 0:
-			i = named
-		case reader.input != "" && len(transforms) > 1 || slices.Contains(steps, plugins[i-1]):
-			t.Problems.Addf(reader.At, "no plugin feeds this one; set its plugin_input to another's plugin_output")
-			return nil
-		default:
-			if i--; reader.input != "" {
-				t.warnf("%s: no plugin_output is %s, so this plugin reads the one before it", reader.At, tree.Shown(reader.input))
-			}
-		}
-		if i > 0 {
-			steps = append(steps, plugins[i])
-		}
-	}
-	for _, step := range transforms {
-		if !slices.Contains(steps, step) {
-			t.Problems.Addf(step.At, "this transform's rows never reach the sink; name its plugin_output as the next plugin_input, or remove it")
-		}
-	}
-	slices.Reverse(steps)
-	return steps
-}
-
-func lastIndex(blocks []*block, wanted func(*block) bool) int {
-	for i, b := range slices.Backward(blocks) {
-		if wanted(b) {
-			return i
-		}
-	}
-	return -1
 }
 
 // addStep appends to the transform option, in the form that YAML gives it.

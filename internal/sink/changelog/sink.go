@@ -32,7 +32,9 @@ type Config struct {
 	ExactlyOnce bool
 	// Append and Replace allow a topic with someone else's records. Replace truncates those.
 	Append, Replace bool
-	Adjust          change.AdjustFunc
+	// Shared means that the job's other sources write to the topics of merged tables too.
+	Shared bool
+	Adjust change.AdjustFunc
 }
 
 // A Sink implements each part of a change.Sink.
@@ -89,7 +91,7 @@ func (s *Sink) Fold(name change.TableName) change.TableName {
 	if s.topicOf(change.TableName{Table: "a"}) == s.topicOf(change.TableName{Table: "b"}) {
 		return name
 	}
-	return change.TableName{Database: events.LegalTopic(name.Database), Table: events.LegalTopic(name.Table)}
+	return change.TableName{Database: events.LegalTopic(name.Database), Table: events.LegalTopic(name.Table), Member: name.Member}
 }
 
 // Inspect implements change.SinkTables. A topic with records is dealt with when a stream starts in it.
@@ -122,6 +124,9 @@ func (s *Sink) HighestVersion(_ context.Context, c *change.Copy) (uint64, error)
 const streamPrefix = "stream/"
 
 func entryOf(name change.TableName) string {
+	if name.Member != "" {
+		return fmt.Sprintf("%s %q", entryOf(name.Whole()), name.Member)
+	}
 	return fmt.Sprintf("%s%q.%q", streamPrefix, name.Database, name.Table)
 }
 
@@ -216,7 +221,8 @@ func (s *Sink) Check(ctx context.Context, copies []*change.Copy) ([]change.Findi
 	}
 	topics, err := s.Topics(ctx, names)
 	for _, name := range slices.Sorted(maps.Keys(topics)) {
-		if refusal := s.checkOwnership(name, topics[name]); refusal != nil {
+		isMerged := slices.ContainsFunc(copies, func(c *change.Copy) bool { return c.Name.Member != "" && s.topicOf(c.Name) == name })
+		if refusal := s.checkOwnership(name, topics[name], isMerged); refusal != nil {
 			findings = append(findings, change.Finding{Fatal: true, Text: refusal.Error()})
 		}
 	}

@@ -38,7 +38,11 @@ func (s *Sink) Apply(ctx context.Context, step *change.Step) error {
 	case step.Action != change.Alter:
 		return fmt.Errorf("the checkpoint holds a step of the kind %q, which a changelog can't take", step.Action)
 	}
-	announcement, err := s.format.SchemaChange(step)
+	var announcement *events.Record
+	var err error
+	if step.Copy.Name.Member == "" { // a member's would pass for that of its whole table
+		announcement, err = s.format.SchemaChange(step)
+	}
 	if err == nil && announcement != nil {
 		err = s.prepareAnnouncements(ctx)
 	}
@@ -72,7 +76,7 @@ func (s *Sink) start(ctx context.Context, stream *Stream, step *change.Step) (tr
 	name := s.topicOf(step.Copy.Name)
 	topic, err := s.Create(ctx, name, 0)
 	if err == nil {
-		err = s.checkOwnership(name, topic)
+		err = s.checkOwnership(name, topic, step.Copy.Name.Member != "")
 	}
 	truncates = !stream.CopyID.IsZero() && stream.Topic == name || topic.HasRecords && s.config.Replace
 	*stream = Stream{Name: step.Copy.Name, Topic: name, TopicID: topic.ID, Spelling: s.spelling(), Partitions: topic.Partitions,
@@ -81,8 +85,8 @@ func (s *Sink) start(ctx context.Context, stream *Stream, step *change.Step) (tr
 }
 
 // checkOwnership refuses a topic with records of someone else's.
-func (s *Sink) checkOwnership(name string, topic Topic) error {
-	if !topic.HasRecords || s.config.Append || s.config.Replace {
+func (s *Sink) checkOwnership(name string, topic Topic, isMerged bool) error {
+	if !topic.HasRecords || s.config.Append || s.config.Replace || isMerged && s.config.Shared {
 		return nil
 	}
 	for _, stream := range s.streams {

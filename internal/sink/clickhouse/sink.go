@@ -65,7 +65,7 @@ func Open(ctx context.Context, config Config) (*change.Sink, error) {
 	}
 	return &change.Sink{Identity: "clickhouse://" + cmp.Or(config.Cluster, config.Addr) + "/" + config.Database,
 		RowWriter: s, SinkTables: s, StateStore: s, Rules: s, Close: s.Close,
-		Capabilities: change.Capabilities{LateWrites: true, BulkBytes: bulkBytes, Comments: true, Reader: s, Adopter: s, Customizer: s}}, nil
+		Capabilities: change.Capabilities{LateWrites: true, BulkBytes: bulkBytes, Comments: true, Reader: s, Adopter: s, Customizer: s, Merger: s}}, nil
 }
 
 func open(ctx context.Context, config Config) (*Sink, error) {

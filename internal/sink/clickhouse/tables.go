@@ -15,6 +15,9 @@ func (s *Sink) Apply(ctx context.Context, step *change.Step) error {
 	if err := s.stillWriter(ctx); err != nil {
 		return err
 	}
+	if step.Action == change.Show {
+		return s.show(ctx, step.View)
+	}
 	err := sink.Apply(ctx, tables{s}, tables{s}, step)
 	if err == nil && s.cluster != "" {
 		_, _, err = s.agreedStamp(ctx, step.Copy.Name)

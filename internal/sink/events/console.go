@@ -43,6 +43,9 @@ func (console) Table(c *change.Copy) (Encoder, error) {
 
 // Truncation implements Format.
 func (console) Truncation(step *change.Step) []byte {
+	if member := step.Copy.Name.Member; member != "" {
+		return []byte(tableWord(step.Copy.Name) + " TRUNCATE MEMBER " + strconv.Quote(member))
+	}
 	return []byte(tableWord(step.Copy.Name) + " TRUNCATE")
 }
 

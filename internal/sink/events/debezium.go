@@ -30,12 +30,13 @@ type envelope struct {
 // Table implements Format.
 func (d *debezium) Table(c *change.Copy) (Encoder, error) { return d.envelope(c), nil }
 
-func (d *debezium) envelope(c *change.Copy) *envelope {
+// envelope takes the schemas of any further members.
+func (d *debezium) envelope(c *change.Copy, further ...string) *envelope {
 	name := d.StreamName(c.Name)
 	e := &envelope{object: d.wholeRow(c), source: d.newSource(c.Name)}
 	row := e.schema(name + ".Value")
 	e.valueOpen, e.valueClose = structure(name+".Envelope", 2, row.field("before", true), row.field("after", true), sourceField(d.connector()), transactionField,
-		plainFields("string op", "int64? ts_ms", "int64? ts_us", "int64? ts_ns")).wrapper(d.ValueSchemas)
+		plainFields(append([]string{"string op", "int64? ts_ms", "int64? ts_us", "int64? ts_ns"}, further...)...)).wrapper(d.ValueSchemas)
 	if d.Keyed && !c.Layout.Keyless() {
 		e.key, e.tombstones = d.object(c, c.Layout.KeyPositions()), d.Tombstones
 		e.keyOpen, e.keyClose = e.key.schema(name + ".Key").wrapper(d.KeySchemas)
@@ -49,14 +50,17 @@ func (d *debezium) Continues(before, after *change.Layout) (keys, values bool) {
 	return !d.Keyed || keys && d.envelope(&change.Copy{Layout: before}).keyOpen == d.envelope(&change.Copy{Layout: after}).keyOpen, values
 }
 
-// Truncation implements Format.
+// Truncation implements Format. That of a member has an op of its own, since on t a consumer would empty the whole merged table.
 func (d *debezium) Truncation(step *change.Step) []byte {
 	c := step.Copy
 	if c.Layout == nil {
 		c.Layout = &change.Layout{}
 	}
-	e := d.envelope(&c)
-	return e.appendRest(append([]byte(e.valueOpen), `{"before":null,"after":null`...), step.Origin.AppendPacked(nil, 0), 't')
+	e, op, member := d.envelope(&c), byte('t'), ""
+	if c.Name.Member != "" {
+		e, op, member = d.envelope(&c, "string member"), 'x', `,"member":`+quote(c.Name.Member)
+	}
+	return e.appendRest([]byte(e.valueOpen+`{"before":null,"after":null`+member), step.Origin.AppendPacked(nil, 0), op)
 }
 
 var debeziumOps = [...]byte{change.Read: 'r', change.Insert: 'c', change.Update: 'u', change.Delete: 'd'}

@@ -46,6 +46,11 @@ func (d *postgresDialect) viewsOn(ctx context.Context, table string, columns []s
 
 // retype runs a statement that changes the types of some columns, which PostgreSQL allows only while no view reads them.
 func (d *postgresDialect) retype(ctx context.Context, table string, columns []string, statement string) error {
+	return d.withoutViews(ctx, table, columns, func() error { return d.exec(ctx, statement) })
+}
+
+// withoutViews runs statements while the views that read some columns are gone, and makes those again.
+func (d *postgresDialect) withoutViews(ctx context.Context, table string, columns []string, statements func() error) error {
 	views, err := d.viewsOn(ctx, table, columns)
 	failed := func(v view, err error) error {
 		return fmt.Errorf("the view %s reads %s, and so must be made again for the new type: %w; make the sink's user a member of the role "+
@@ -57,7 +62,7 @@ func (d *postgresDialect) retype(ctx context.Context, table string, columns []st
 		}
 	}
 	if err == nil {
-		err = d.exec(ctx, statement)
+		err = statements()
 	}
 	for _, v := range views {
 		if err != nil {

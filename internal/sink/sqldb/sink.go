@@ -21,6 +21,7 @@ type dialect interface {
 	SetAside(ctx context.Context, c *change.Copy, to change.TableName) error
 	Run(ctx context.Context, c *change.Copy, statement string) error
 	readback
+	views
 	Identity() string
 	Server() string
 	Target(source change.TableName) change.TableName
@@ -100,7 +101,7 @@ const writerEntry = "writer"
 func (s *Sink) parts(log *slog.Logger) *change.Sink {
 	s.session.log = log
 	return &change.Sink{Identity: s.Identity(), Server: s.Server(), RowWriter: s, SinkTables: s, StateStore: s, Rules: s, Close: s.Close,
-		Capabilities: change.Capabilities{Reader: s, Adopter: s, Defaults: s.annotates, Comments: s.annotates}}
+		Capabilities: change.Capabilities{Reader: s, Adopter: s, Merger: s, Defaults: s.annotates, Comments: s.annotates}}
 }
 
 // Close rolls back what is not committed.
@@ -211,7 +212,12 @@ func (d *sqliteDialect) putEntry(table string) string { return replaceEntry(tabl
 
 // Apply implements change.SinkTables.
 func (s *Sink) Apply(ctx context.Context, step *change.Step) error {
-	return s.changing(ctx, func() error { return sink.Apply(ctx, s, s, step) })
+	return s.changing(ctx, func() error {
+		if step.View != nil {
+			return s.applyUnderView(ctx, step)
+		}
+		return sink.Apply(ctx, s, s, step)
+	})
 }
 
 // changing runs DDL as the job's writer.

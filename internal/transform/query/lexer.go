@@ -3,6 +3,7 @@ package query
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -39,6 +40,9 @@ func isNameRune(r rune) bool {
 	return r == '_' || r == '$' || unicode.IsLetter(r) || unicode.IsDigit(r)
 }
 
+// numberLike takes in the letters that follow a number, so that 1st is refused as a whole.
+var numberLike = regexp.MustCompile(`^\.?\d(?:[eE][+-]\d|[\pL\d_$.])*`)
+
 func tokenize(text string) (tokens []token, err error) {
 	for {
 		text = strings.TrimLeftFunc(text, unicode.IsSpace)
@@ -47,6 +51,15 @@ func tokenize(text string) (tokens []token, err error) {
 		switch {
 		case text == "":
 			return append(tokens, token{}), nil
+		case strings.HasPrefix(text, "--"):
+			_, text, _ = strings.Cut(text, "\n")
+			continue
+		case strings.HasPrefix(text, "/*"):
+			var closed bool
+			if _, text, closed = strings.Cut(text[2:], "*/"); !closed {
+				return nil, errors.New("a comment is not closed")
+			}
+			continue
 		case first == '\'' || first == '`' || first == '"':
 			if t.kind = quotedName; first == '\'' {
 				t.kind = stringToken
@@ -56,8 +69,10 @@ func tokenize(text string) (tokens []token, err error) {
 			}
 			tokens, text = append(tokens, t), text[size:]
 			continue
-		case first >= '0' && first <= '9':
-			t.kind, size = numberToken, span(text, func(r rune) bool { return r == '.' || isNameRune(r) })
+		case numberLike.MatchString(text):
+			t.kind, size = numberToken, len(numberLike.FindString(text))
+		case strings.HasPrefix(text, "||"):
+			size = 2
 		case isNameRune(first):
 			t.kind, size = wordToken, span(text, isNameRune)
 		case strings.ContainsRune("<>=!", first):

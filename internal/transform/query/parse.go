@@ -1,13 +1,12 @@
-// Package query is the SQL of the Sql transform: a list of columns and a WHERE.
+// Package query is the SQL of the Sql transform: a select list and a WHERE, with SeaTunnel's functions.
+// The transforms that derive columns are expressions of it too.
 //
-// Invariant: a query looks at one row alone and always judges it the same, so a
-// filtered copy can be kept exact. All other SQL is refused by name.
+// Invariant: a query looks at one row alone and always gives the same result for it, so a
+// replay changes nothing and a copy can be verified. All other SQL is refused by name.
 package query
 
 import (
 	"fmt"
-	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -15,25 +14,26 @@ import (
 type Query struct {
 	Items []Item
 	// Where is nil if every row passes.
-	Where *Condition
+	Where *Expr
 }
 
-// An Item is one entry of the select list. Column is empty for *.
-type Item struct{ Column, Alias string }
-
-// A Condition is a node of a WHERE.
-type Condition struct {
-	// operator is AND, OR, NOT, IS NULL, IN, LIKE or a comparison.
-	operator string
-	children []*Condition
-	operands []operand
+// An Item is one entry of the select list: a Column, a Value that is computed, or with neither a *.
+type Item struct {
+	Column, Alias string
+	Value         *Expr
 }
 
-// An operand is a column, or else a literal.
-type operand struct {
-	column string
-	// literal is a stringToken or a numberToken, and otherwise NULL.
-	literal token
+// IsStar reports whether the item stands for all columns.
+func (i Item) IsStar() bool { return i.Column == "" && i.Value == nil }
+
+// An Expr is a column, a literal, or else a function of other expressions. Operators are functions too.
+type Expr struct {
+	column  string
+	literal *token
+
+	name     string
+	function function
+	args     []*Expr
 }
 
 const (
@@ -41,7 +41,7 @@ const (
 	maxDepth      = 50
 )
 
-const supported = "Sql takes columns, * and aliases, and a WHERE of comparisons, IN, LIKE, IS NULL, AND, OR and NOT"
+const supported = "Sql takes a select list and a WHERE over one row of one table; docs/expressions.md lists its operators and functions"
 
 // Parse reads a query.
 func Parse(text string) (*Query, error) {
@@ -69,6 +69,9 @@ type parser struct {
 
 func (p *parser) peek() token { return p.tokens[0] }
 
+// ahead is the token so many places after the next.
+func (p *parser) ahead(places int) token { return p.tokens[min(places, len(p.tokens)-1)] }
+
 func (p *parser) next() token {
 	t := p.tokens[0]
 	if t.kind != endToken {
@@ -77,12 +80,15 @@ func (p *parser) next() token {
 	return t
 }
 
-func (p *parser) accept(word string) bool {
-	found := p.peek().is(word)
-	if found {
-		p.next()
+// accept takes the words if all of them come next.
+func (p *parser) accept(words ...string) bool {
+	for i, word := range words {
+		if !p.ahead(i).is(word) {
+			return false
+		}
 	}
-	return found
+	p.tokens = p.tokens[len(words):]
+	return true
 }
 
 func (p *parser) fail(format string, arguments ...any) {
@@ -91,23 +97,25 @@ func (p *parser) fail(format string, arguments ...any) {
 	}
 }
 
-// keywords can't be bare names. Those with a description are SQL that we lack.
+// keywords can't be bare names, so the list never grows. Those with a description are SQL that we lack.
 var keywords = map[string]string{
 	"SELECT": "a subquery", "FROM": "", "WHERE": "", "AS": "", "AND": "", "OR": "", "NOT": "", "IN": "", "IS": "", "LIKE": "", "NULL": "",
 	"TRUE": "", "FALSE": "", "DISTINCT": "DISTINCT", "JOIN": "JOIN", "LEFT": "JOIN", "RIGHT": "JOIN", "INNER": "JOIN", "CROSS": "JOIN",
 	"FULL": "JOIN", "LATERAL": "LATERAL VIEW", "GROUP": "GROUP BY", "ORDER": "ORDER BY", "HAVING": "HAVING", "LIMIT": "LIMIT",
-	"UNION": "UNION", "CASE": "CASE", "BETWEEN": "BETWEEN", "EXISTS": "EXISTS", "ESCAPE": "ESCAPE", "REGEXP": "REGEXP", "RLIKE": "RLIKE",
-	"WITH": "WITH", "INTERVAL": "INTERVAL", "CURRENT_DATE": "CURRENT_DATE", "CURRENT_TIME": "CURRENT_TIME", "CURRENT_TIMESTAMP": "CURRENT_TIMESTAMP",
+	"UNION": "UNION", "CASE": "", "BETWEEN": "", "EXISTS": "EXISTS", "ESCAPE": "ESCAPE", "REGEXP": "REGEXP", "RLIKE": "RLIKE",
+	"WITH": "WITH", "INTERVAL": "INTERVAL", "CURRENT_DATE": "", "CURRENT_TIME": "", "CURRENT_TIMESTAMP": "",
 }
 
 // unexpected names the construct that the next token begins, where it can.
 func (p *parser) unexpected(wanted string) {
-	switch t := p.peek(); {
-	case t.kind == wordToken && keywords[strings.ToUpper(t.text)] != "":
-		p.fail("%s is not supported", keywords[strings.ToUpper(t.text)])
-	case t.kind == symbolToken && strings.Contains("+-*/%|&^", t.text):
+	switch t, word := p.peek(), strings.ToUpper(p.peek().text); {
+	case t.kind == wordToken && keywords[word] != "":
+		p.fail("%s is not supported", keywords[word])
+	case t.kind == wordToken && refused[word] != "":
+		p.fail("%s %s", word, refused[word])
+	case t.kind == symbolToken && strings.Contains("|&^~[", t.text):
 		p.fail("the operator %s is not supported", t.text)
-	case t.is("(") && len(p.tokens) > 1 && p.tokens[1].is("SELECT"):
+	case t.is("(") && p.ahead(1).is("SELECT"):
 		p.fail("a subquery is not supported")
 	default:
 		p.fail("%s stands where %s should", t, wanted)
@@ -125,15 +133,9 @@ func (p *parser) atName() bool {
 	return p.peek().kind == quotedName && p.peek().text != "" || p.peek().kind == wordToken && !reserved
 }
 
-// name reads a name with any qualifiers, and returns its last part. With star, that may be *, which gives "".
-func (p *parser) name(wanted string, star bool) string {
+// name reads a name with any qualifiers, and returns its last part.
+func (p *parser) name(wanted string) string {
 	for {
-		if star && p.accept("*") {
-			return ""
-		}
-		if len(p.tokens) > 1 && p.peek().kind == wordToken && p.tokens[1].is("(") {
-			p.fail("the function %s is not supported", strings.ToUpper(p.peek().text))
-		}
 		if !p.atName() {
 			p.unexpected(wanted)
 			return ""
@@ -146,128 +148,54 @@ func (p *parser) name(wanted string, star bool) string {
 
 func (p *parser) alias() string {
 	if p.accept("AS") || p.atName() {
-		return p.name("an alias", false)
+		return p.name("an alias")
 	}
 	return ""
+}
+
+// star takes a * with any qualifiers.
+func (p *parser) star() bool {
+	at := 0
+	for kind := p.peek().kind; (kind == wordToken || kind == quotedName) && p.ahead(at+1).is("."); kind = p.ahead(at).kind {
+		at += 2
+	}
+	if !p.ahead(at).is("*") {
+		return false
+	}
+	p.tokens = p.tokens[at+1:]
+	return true
+}
+
+func (p *parser) item(number int) Item {
+	if p.star() {
+		return Item{}
+	}
+	value, alias := p.expression(), p.alias()
+	if value.column != "" {
+		return Item{Column: value.column, Alias: alias}
+	}
+	if alias == "" && (p.peek().is(",") || p.peek().is("FROM")) {
+		p.fail("item %d of the select list is computed, and has no name; give it one with AS", number)
+	}
+	return Item{Value: value, Alias: alias}
 }
 
 func (p *parser) query() *Query {
 	q := &Query{}
 	p.expect("SELECT")
 	for more := true; more; more = p.accept(",") {
-		if kind := p.peek().kind; kind == stringToken || kind == numberToken {
-			p.fail("a constant in the select list is not supported")
-		}
-		item := Item{Column: p.name("a column", true)}
-		if item.Column != "" {
-			item.Alias = p.alias()
-		}
-		q.Items = append(q.Items, item)
+		q.Items = append(q.Items, p.item(len(q.Items)+1))
 	}
 	p.expect("FROM")
-	p.name("a table", false) // a step has one input, whatever it is called
+	p.name("a table") // a step has one input, whatever it is called
 	if p.alias(); p.peek().is(",") {
 		p.fail("JOIN is not supported")
 	}
 	if p.accept("WHERE") {
-		q.Where = p.joined("OR")
+		q.Where = p.expression()
 	}
 	if p.accept(";"); p.peek().kind != endToken {
 		p.unexpected("the end")
 	}
 	return q
-}
-
-// joined reads terms between ORs, or between ANDs, which bind tighter.
-func (p *parser) joined(operator string) *Condition {
-	c := &Condition{operator: operator}
-	for more := true; more; more = p.accept(operator) {
-		if operator == "OR" {
-			c.children = append(c.children, p.joined("AND"))
-		} else {
-			c.children = append(c.children, p.term())
-		}
-	}
-	return c
-}
-
-func negated(c *Condition, negate bool) *Condition {
-	if negate {
-		return &Condition{operator: "NOT", children: []*Condition{c}}
-	}
-	return c
-}
-
-func (p *parser) term() *Condition {
-	if p.depth++; p.depth > maxDepth {
-		p.fail("the condition is nested more than %d deep", maxDepth)
-	}
-	defer func() { p.depth-- }()
-	switch {
-	case p.accept("NOT"):
-		return negated(p.term(), true)
-	case p.accept("("):
-		defer p.expect(")")
-		return p.joined("OR")
-	default:
-		return p.predicate()
-	}
-}
-
-var comparisons = []string{"=", "<>", "!=", "<", "<=", ">", ">="}
-
-func (p *parser) predicate() *Condition {
-	c := &Condition{operands: []operand{p.operand()}}
-	if p.accept("IS") {
-		negate := p.accept("NOT")
-		p.expect("NULL")
-		c.operator = "IS NULL"
-		return negated(c, negate)
-	}
-	negate := p.accept("NOT")
-	switch {
-	case p.accept("IN"):
-		c.operator = "IN"
-		p.expect("(")
-		for more := true; more; more = p.accept(",") {
-			c.operands = append(c.operands, p.operand())
-		}
-		p.expect(")")
-	case p.accept("LIKE"):
-		if c.operator = "LIKE"; p.peek().kind != stringToken {
-			p.unexpected("a quoted pattern")
-		}
-		c.operands = append(c.operands, operand{literal: p.next()})
-	case !negate && slices.ContainsFunc(comparisons, p.peek().is):
-		c.operator = p.next().text
-		c.operands = append(c.operands, p.operand())
-	default:
-		p.unexpected("a comparison")
-	}
-	return negated(c, negate)
-}
-
-var plainNumber = regexp.MustCompile(`^\d{1,80}(\.\d{0,80})?$`)
-
-func (p *parser) operand() operand {
-	sign := ""
-	if p.peek().is("-") && p.tokens[1].kind == numberToken {
-		sign = p.next().text
-	}
-	if (p.peek().is("DATE") || p.peek().is("TIME") || p.peek().is("TIMESTAMP")) && p.tokens[1].kind == stringToken {
-		p.next() // the column that it is compared with tells the type
-	}
-	switch t := p.peek(); {
-	case t.kind == numberToken && !plainNumber.MatchString(t.text):
-		p.fail("%s is not a plain decimal number", t)
-	case t.kind == numberToken || t.kind == stringToken:
-		return operand{literal: token{t.kind, sign + p.next().text}}
-	case p.accept("TRUE"):
-		return operand{literal: token{numberToken, "1"}}
-	case p.accept("FALSE"):
-		return operand{literal: token{numberToken, "0"}}
-	case !p.accept("NULL"):
-		return operand{column: p.name("a column or a value", false)}
-	}
-	return operand{}
 }

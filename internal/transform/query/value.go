@@ -1,156 +1,185 @@
 package query
 
 import (
-	"bytes"
-	"cmp"
+	"errors"
 	"fmt"
+	"math"
 	"math/big"
+	"slices"
 	"strconv"
-	"time"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-// A family is a set of types whose values compare with each other.
-type family uint8
-
-const (
-	numbers family = iota
-	floats
-	texts
-	dates
-	instants
-	durations
-)
-
-func familyOf(t *change.Type) family {
-	switch t.Kind {
-	case change.Int, change.Decimal, change.Bit, change.Year:
-		return numbers
-	case change.Float, change.Double:
-		return floats
-	case change.Date, change.DateTime:
-		return dates
-	case change.Timestamp:
-		return instants
-	case change.Time:
-		return durations
-	default:
-		return texts
-	}
-}
-
-// A value uses the one field that its family needs. A number is in small unless it is in exact.
+// A value uses the field that its family needs. An exact number, times ten to its type's scale, is in n unless that is
+// too small and it is in big. A date is in n as change.Civil.Pack has it, and a timestamp or time in microseconds.
 type value struct {
-	null  bool
-	small int64
-	exact *big.Rat
-	float float64
+	null bool
+	n    int64
+	big  *big.Int
+	f    float64
+	text []byte
+}
+
+var null = value{null: true}
+
+func truth(b bool) value {
+	if b {
+		return value{n: 1}
+	}
+	return value{}
+}
+
+func count(n int) value { return value{n: int64(n)} }
+
+func (v value) isTrue() bool { return !v.null && v.n != 0 }
+
+// A frame is the state of one run through a batch.
+type frame struct {
+	columns []change.Vector
+	row     int
+	// text holds the texts that have been made for this row, and stack the arguments of the calls under way.
 	text  []byte
+	stack []value
+	slots []value
+	err   error
 }
 
-func (v value) rat() *big.Rat {
-	if v.exact != nil {
-		return v.exact
-	}
-	return big.NewRat(v.small, 1)
+func (f *frame) run(n *node, row int) value {
+	f.row, f.text, f.err = row, f.text[:0], nil
+	return n.eval(f)
 }
 
-func (v value) compare(o value) int {
-	if v.exact != nil || o.exact != nil {
-		return v.rat().Cmp(o.rat())
+// fail notes the row's first error.
+func (f *frame) fail(err error) value {
+	if f.err == nil {
+		f.err = err
 	}
-	return cmp.Or(cmp.Compare(v.small, o.small), cmp.Compare(v.float, o.float), bytes.Compare(v.text, o.text))
+	return null
 }
 
-type side func(b *change.Batch, row int) value
+const maxTextBytes = 64 << 20
 
-// sides brings the two operands of a comparison into one family, which a column decides.
-func (s *scope) sides(operands ...operand) (sides [2]side, err error) {
-	var types [2]*change.Type
-	var positions [2]int
-	var deciding *change.Type
-	for i, o := range operands {
-		if o.column == "" {
-			continue
-		}
-		if positions[i], types[i], err = s.resolve(o.column); err != nil {
-			return sides, err
-		}
-		if deciding != nil && familyOf(deciding) != familyOf(types[i]) {
-			return sides, fmt.Errorf("columns %s and %s can't be compared, being %s and %s", operands[0].column, o.column, deciding.Kind, types[i].Kind)
-		}
-		deciding = types[i]
+var errTooLong = fmt.Errorf("the texts that it makes take more than %d MiB", maxTextBytes>>20)
+
+// made returns what has been appended to the frame's text, given the longer slice.
+func (f *frame) made(text []byte) value {
+	if len(text) > maxTextBytes {
+		return f.fail(errTooLong)
 	}
-	if deciding == nil { // as in 1 = 1
-		deciding = &change.Type{Kind: map[bool]change.Kind{true: change.Int, false: change.Text}[operands[0].literal.kind == numberToken]}
-	}
-	for i, o := range operands {
-		if types[i] != nil {
-			sides[i] = columnSide(positions[i], types[i])
-			continue
-		}
-		constant, ok := s.constant(o.literal, deciding)
-		if !ok {
-			return sides, fmt.Errorf("%s can't be compared with a value of the type %s", o.literal, deciding.Kind)
-		}
-		sides[i] = func(*change.Batch, int) value { return constant }
-	}
-	return sides, nil
+	v := value{text: slices.Clip(text[len(f.text):])}
+	f.text = text
+	return v
 }
 
-func columnSide(at int, t *change.Type) side {
-	family := familyOf(t)
-	return func(b *change.Batch, row int) value {
-		v := &b.Columns[at]
-		switch stored := v.Value(row); {
-		case v.IsNull(row):
-			return value{null: true}
-		case family == texts:
-			return value{text: stored}
-		case family == floats:
-			return value{float: t.Float(stored)}
-		case t.Kind == change.Date:
-			return value{small: int64(change.UnpackDate(change.Uint(stored)).Pack())}
-		case family != numbers || t.Kind == change.Int && !t.Unsigned:
-			return value{small: change.Signed(stored)}
-		case t.Kind != change.Decimal && int64(change.Uint(stored)) >= 0:
-			return value{small: int64(change.Uint(stored))}
-		default:
-			exact, _ := new(big.Rat).SetString(string(t.AppendText(nil, stored))) // it is a decimal number
-			return value{exact: exact}
-		}
+var errNotFinite = errors.New("a result is infinite or not a number")
+
+func (f *frame) finite(x float64) value {
+	if math.IsInf(x, 0) || math.IsNaN(x) {
+		return f.fail(errNotFinite)
 	}
+	return value{f: x}
 }
 
-func (s *scope) constant(literal token, t *change.Type) (v value, ok bool) {
-	text := literal.text
-	switch family := familyOf(t); {
-	case literal.kind == endToken:
-		return value{null: true}, true
-	case family == texts:
-		return value{text: []byte(text)}, literal.kind == stringToken
+// loader reads a column.
+func loader(at int, t *change.Type) func(*frame) value {
+	read := func(stored []byte) value { return value{n: change.Signed(stored)} }
+	switch family := typeOf(t).family; {
+	case family.isString():
+		read = func(stored []byte) value { return value{text: stored} }
 	case family == floats:
-		bits := 8 * t.Width() // so that 0.1 equals a FLOAT's 0.1
-		f, err := strconv.ParseFloat(text, bits)
-		return value{float: f}, err == nil
-	case family == numbers:
-		if small, err := strconv.ParseInt(text, 10, 64); err == nil {
-			return value{small: small}, true
+		read = func(stored []byte) value { return value{f: t.Float(stored)} }
+	case family == dates:
+		read = func(stored []byte) value { return packed(change.UnpackDate(change.Uint(stored))) }
+	case t.Kind == change.Decimal && t.Width() > 8:
+		read = wideDecimal
+	case t.Kind == change.Bit || t.Kind == change.Year || t.Kind == change.Int && t.Unsigned:
+		read = func(stored []byte) value {
+			if n := change.Uint(stored); n > math.MaxInt64 {
+				return value{big: new(big.Int).SetUint64(n)}
+			}
+			return value{n: int64(change.Uint(stored))}
 		}
-		if unsigned := bytes.TrimPrefix([]byte(text), []byte("-")); !plainNumber.Match(unsigned) {
-			return v, false
-		}
-		v.exact, ok = new(big.Rat).SetString(text)
-		return v, ok
-	case family == durations:
-		parsed, ok := (&change.Type{Kind: change.Time, Scale: 6}).Parse(nil, []byte(text))
-		return value{small: change.Signed(parsed)}, ok
-	default:
-		parsed, ok := (&change.Type{Kind: change.DateTime, Scale: 6}).Parse(nil, bytes.Replace([]byte(text), []byte("T"), []byte(" "), 1))
-		if c := change.Unpack(change.Uint(parsed)); family == instants && c.IsReal() {
-			return value{small: time.Date(c.Year, time.Month(c.Month), c.Day, c.Hour, c.Minute, c.Second, c.Micro*1000, s.zone).UnixMicro()}, ok
-		}
-		return value{small: change.Signed(parsed)}, ok && (family == dates || change.Uint(parsed) == 0)
 	}
+	return func(f *frame) value {
+		if v := &f.columns[at]; !v.IsNull(f.row) {
+			return read(v.Value(f.row))
+		}
+		return null
+	}
+}
+
+func wideDecimal(stored []byte) value {
+	low := change.Signed(stored[:8])
+	if !slices.ContainsFunc(stored[8:], func(b byte) bool { return b != byte(low>>63) }) {
+		return value{n: low}
+	}
+	n, _ := new(big.Int).SetString(string(change.AppendDecimal(nil, stored, 0)), 10) // it is all digits
+	return value{big: n}
+}
+
+var errBeyondTimestamp = errors.New("a time is before 1970 or after 2106")
+
+// storer appends values to a column. Each fits its type, as the node that made it has seen to.
+func storer(t valueType) func(*frame, *change.Vector, value) {
+	stored := t.stored()
+	switch {
+	case stored.Width() == 0:
+		return func(_ *frame, to *change.Vector, v value) { to.Append(v.text) }
+	case stored.Kind == change.Float:
+		return func(_ *frame, to *change.Vector, v value) { to.AppendUint(uint64(math.Float32bits(float32(v.f)))) }
+	case stored.Kind == change.Double:
+		return func(_ *frame, to *change.Vector, v value) { to.AppendUint(math.Float64bits(v.f)) }
+	case stored.Kind == change.Date:
+		return func(_ *frame, to *change.Vector, v value) { to.AppendUint(v.civil().PackDate()) }
+	case stored.Kind == change.Timestamp:
+		return func(f *frame, to *change.Vector, v value) {
+			if v.n < 0 || v.n/1e6 > math.MaxUint32 {
+				f.fail(errBeyondTimestamp)
+				return
+			}
+			to.AppendUint(uint64(v.n))
+		}
+	case stored.Width() <= 8:
+		return func(_ *frame, to *change.Vector, v value) { to.AppendUint(uint64(v.n)) }
+	}
+	return func(_ *frame, to *change.Vector, v value) {
+		if v.big == nil {
+			to.Data = change.Digits{uint64(v.n), uint64(v.n >> 63), uint64(v.n >> 63), uint64(v.n >> 63)}.Append(to.Data, false, to.Width)
+		} else {
+			to.Data, _ = change.ParseDecimal(to.Data, v.appendExact(nil, t.scale), &stored)
+		}
+		to.EndValue()
+	}
+}
+
+func literalOf(t *token) (n *node, err error) {
+	switch {
+	case t.kind == stringToken:
+		n = constant(textType, value{text: []byte(t.text)})
+	case t.is("NULL"):
+		return constant(valueType{}, null), nil
+	case t.kind == wordToken:
+		return constant(booleanType, truth(t.is("TRUE"))), nil
+	case strings.ContainsAny(t.text, "eE"):
+		f, err := strconv.ParseFloat(t.text, 64)
+		if n = constant(doubleType, value{f: f}); err != nil {
+			return nil, fmt.Errorf("%s is too large for a DOUBLE", t)
+		}
+	default:
+		n = exactLiteral(t.text)
+	}
+	n.literal = t
+	return n, nil
+}
+
+// exactLiteral is given what numberSpelling matches.
+func exactLiteral(text string) *node {
+	v, scale, _ := parseExact([]byte(text))
+	t := valueType{family: decimals, whole: max(1, len(strings.TrimLeft(string(v.appendExact(nil, 0)), "-"))-scale), scale: scale}
+	if v.big == nil && !strings.ContainsAny(text, ".eE") {
+		t.family, t.size = integers, map[bool]int64{true: 4, false: 8}[v.n == int64(int32(v.n))]
+	}
+	return constant(t, v)
 }

@@ -11,10 +11,14 @@ import { drawChart } from "./chart.js";
  * @property {string} [waiting]
  * @property {string} [copy]
  * @property {string} [warning]
-  * @property {number} [pending_repairs]
+   * @property {string} [source]
+ * @property {string} [sink]
+ * @property {number} [pending_repairs]
  * @property {number} rows_copied
  * @property {number} rows_estimated
  */
+
+/** @typedef {{source?: string, sink?: string, state: string, healthy: boolean, position: string, lag_seconds: number | null}} Pipeline */
 
 /**
  * @typedef {object} Status
@@ -25,7 +29,8 @@ import { drawChart } from "./chart.js";
  * @property {string} position
  * @property {number | null} lag_seconds
  * @property {number | null} checkpoint_age_seconds
- * @property {Table[]} tables
+  * @property {Table[]} tables
+ * @property {Pipeline[]} [pipelines]
  */
 
 /** @typedef {{seconds: number, lag_seconds: number | null, rows_per_second: number}} Point */
@@ -98,10 +103,26 @@ function detail(table) {
   return [bar, copied < estimated ? `${compact(copied)} of about ${compact(estimated)} rows` : `${compact(copied)} rows`];
 }
 
+/** @type {(of: {source?: string, sink?: string}) => string} */
+const pipelineOf = (of) => [of.source, of.sink].filter(Boolean).join(" → ");
+
+/** @type {(table: Table) => string} */
+const titleOf = (table) => (pipelineOf(table) ? `${table.name} (${pipelineOf(table)})` : table.name);
+
+/** @type {(pipelines: Pipeline[]) => void} */
+function showPipelines(pipelines) {
+  byId("pipelines-card").hidden = pipelines.length === 0;
+  byId("pipelines").replaceChildren(...pipelines.map((pipeline) => element("tr", "",
+    element("td", "", pipelineOf(pipeline)),
+    element("td", "", element("span", `badge ${pipeline.healthy ? "healthy" : "unhealthy"}`, pipeline.state)),
+    element("td", "", `${pipeline.lag_seconds === null ? "–" : duration(pipeline.lag_seconds)} at ${pipeline.position || "–"}`),
+  )));
+}
+
 /** @returns {void} */
 function showTables() {
   const wanted = filter.value.trim().toLowerCase();
-  const matching = view.tables.filter((table) => table.name.toLowerCase().includes(wanted) || stateOf(table) === wanted);
+  const matching = view.tables.filter((table) => titleOf(table).toLowerCase().includes(wanted) || stateOf(table) === wanted);
   const lastPage = Math.max(0, Math.ceil(matching.length / PAGE_SIZE) - 1);
   view.page = Math.max(0, Math.min(view.page, lastPage));
   const first = view.page * PAGE_SIZE;
@@ -114,7 +135,7 @@ function showTables() {
   if (rows === view.rows) return;
   view.rows = rows;
   byId("tables").replaceChildren(...shown.map((table) => element("tr", "",
-    element("td", "", table.name),
+    element("td", "", titleOf(table)),
     element("td", "", element("span", `badge ${stateOf(table)}`, stateOf(table))),
     element("td", "", ...detail(table)),
   )));
@@ -153,7 +174,8 @@ function showStatus(status) {
   byId("summary").replaceChildren(...STATES.flatMap((state) => {
     const count = view.tables.filter((table) => stateOf(table) === state).length;
     return count ? [element("span", `badge ${state}`, `${whole(count)} ${state}`)] : [];
-  }));
+    }));
+  showPipelines(status.pipelines ?? []);
   showTables();
 }
 
