@@ -209,8 +209,7 @@ func (w *world) load() *checkpoint.Checkpoint {
 
 // describe spells all that lasts of a table.
 func describe(t *catalog.Table) string {
-	table, target := *t, *t.Target
-	table.Target, target.Members = &target, nil
+	table := *t
 	table.Progress.Left = append([]*catalog.Span(nil), t.Progress.Left...)
 	text, _ := json.Marshal(table)
 	return string(text)

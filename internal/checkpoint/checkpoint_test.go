@@ -21,7 +21,7 @@ import (
 var record = flag.String("record", "", "write today's entries to this `file`; never over those of a released format")
 
 // notStored lists the fields that a checkpoint leaves out, or that depend on others.
-var notStored = []string{"Span.Busy", "Span.Narrow", "Origin.VersionsPerRow", "Column.Role", "Column.Default", "Column.Comment", "Field.Role", "Copy.Unstamped", "Target.Members"}
+var notStored = []string{"Span.Busy", "Span.Narrow", "Origin.VersionsPerRow", "Column.Role", "Column.Default", "Column.Comment", "Field.Role", "Copy.Unstamped", "Step.View"}
 
 // fill gives every exported field a value that is not its zero.
 func fill(v reflect.Value, depth int) {
@@ -109,7 +109,7 @@ func encodeAll(t testing.TB, c *Checkpoint) change.Entries {
 func filled() *Checkpoint {
 	c := &Checkpoint{}
 	fill(reflect.ValueOf(c).Elem(), 0)
-	c.Tables[0].Feed(c.Tables[0].Target)
+
 	c.Repairs[0].Table, c.Repairs[0].Packed = c.Tables[0], []byte{2, 'x'}
 	return c
 }
@@ -162,7 +162,7 @@ func format1(t testing.TB) change.Entries {
 
 func TestTheWordsAreThoseOfFormat1(t *testing.T) {
 	const want = `map[absent:absent backfilling:backfilling live:live parked:parked pending:pending] ` +
-		`[alter carry create drop place raise floor run custom_sql for set aside sweep truncate] ` +
+		`[alter carry create drop keep deleted place raise floor run custom_sql for set aside sweep truncate] ` +
 		`[binary bit date datetime decimal double enum float geometry int json set text time timestamp vector year] map[key:key option:option]`
 	if got := fmt.Sprint(stateWords, slices.Sorted(maps.Values(actionWords)), slices.Sorted(maps.Values(kindWords)), textReasonWords); got != want {
 		t.Errorf("the words are now %s", got)

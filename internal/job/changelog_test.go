@@ -7,7 +7,7 @@ import (
 )
 
 func loadTo(to string, set ...string) (*Job, error) {
-	return Load(Input{From: "mysql://cdc@db/shop", To: to, Name: "orders", Set: set})
+	return loadOne(Input{From: "mysql://cdc@db/shop", To: to, Name: "orders", Set: set})
 }
 
 func TestChangelogDefaultsFollowTheSink(t *testing.T) {

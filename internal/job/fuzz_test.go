@@ -38,7 +38,7 @@ func FuzzSet(f *testing.F) {
 		if strings.HasSuffix(key, "-file") {
 			return
 		}
-		j, err := Load(Input{From: "mysql://u@db/shop", To: "mysql://u@db", Set: []string{key + "=" + text}, LookupEnv: testEnv})
+		j, err := loadOne(Input{From: "mysql://u@db/shop", To: "mysql://u@db", Set: []string{key + "=" + text}, LookupEnv: testEnv})
 		if err == nil && j.Source.Tables.FoldCase().Match(table("mysql.user")) {
 			t.Fatalf("%s selects a system table", key)
 		}

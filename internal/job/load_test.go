@@ -27,6 +27,20 @@ var testEnv tree.Environment = func(name string) (string, bool) {
 }
 
 // tryLoad loads a job over a file with this text, supplying URLs if the text has none.
+// loadOne loads a job of one source and one sink.
+func loadOne(in Input) (*Job, error) { return first(Load(in)) }
+
+func load(text string, in Input, readText func(string) (string, error)) (*Job, error) {
+	return first(loadAll(text, in, readText))
+}
+
+func first(jobs []*Job, err error) (*Job, error) {
+	if err != nil {
+		return nil, err
+	}
+	return jobs[0], nil
+}
+
 func tryLoad(t *testing.T, text string, in Input) (*Job, error) {
 	t.Helper()
 	in.LookupEnv = testEnv
@@ -42,7 +56,7 @@ func tryLoad(t *testing.T, text string, in Input) (*Job, error) {
 	if in.To == "" && !strings.Contains(text, "clickhouse:") {
 		in.To = "clickhouse://ch"
 	}
-	return Load(in)
+	return loadOne(in)
 }
 
 func mustLoad(t *testing.T, text string, in Input) *Job {
@@ -259,7 +273,7 @@ func TestExamples(t *testing.T) {
 		t.Fatalf("no examples found: %v", err)
 	}
 	for _, path := range paths {
-		j, err := Load(Input{File: path, LookupEnv: testEnv, Variables: []string{"password=" + hostilePassword}})
+		j, err := loadOne(Input{File: path, LookupEnv: testEnv, Variables: []string{"password=" + hostilePassword}})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -21,8 +21,11 @@ func (s *sink) Fold(name change.TableName) change.TableName {
 // Refusal implements change.Rules.
 func (s *sink) Refusal(layout *change.Layout) error { return s.Sink.Refusal(withMember(layout)) }
 
-// CanAlter implements change.Rules.
+// CanAlter implements change.Rules. A changelog has no schema events for members, so one whose old rows would read otherwise is sent anew.
 func (s *sink) CanAlter(before, after *change.Layout) bool {
+	if s.Changelog && after.MemberColumn != "" && changesValues(before, after, func(string) bool { return true }) {
+		return false
+	}
 	return s.Sink.CanAlter(withMember(before), withMember(after))
 }
 

@@ -176,7 +176,7 @@ func (s *sink) alter(ctx context.Context, t *table, step *change.Step) (err erro
 	staged.Name.Table = change.BookkeepingPrefix + "_member_" + staged.ID.String()
 	switch isStaged := t.Step == step.ID && t.Staged; {
 	case t.memberOf(&step.Copy).Step == step.ID:
-	case isStaged || s.changesValues(t, step):
+	case isStaged || changesValues(step.Other.Layout, step.Copy.Layout, func(column string) bool { return t.uses(column, step.Copy.Name.Member) }):
 		if !isStaged {
 			err = s.stage(ctx, t, step, staged)
 		}
@@ -197,14 +197,13 @@ func (s *sink) alter(ctx context.Context, t *table, step *change.Step) (err erro
 	return s.trim(ctx, t, step)
 }
 
-// changesValues reports whether a member's rows would read otherwise in the merged table after an Alter step.
-func (s *sink) changesValues(t *table, step *change.Step) bool {
-	before, after := step.Other.Layout, step.Copy.Layout
+// changesValues reports whether a member's rows would read otherwise after an Alter step, given which columns stay if it drops them.
+func changesValues(before, after *change.Layout, stays func(column string) bool) bool {
 	return slices.ContainsFunc(after.Fields, func(f change.Field) bool {
 		old := before.Field(f.ID)
 		return old == nil && !f.Initial.Null || old != nil && !change.SameColumnName(old.Name, f.Name)
 	}) || slices.ContainsFunc(before.Fields, func(f change.Field) bool {
-		return after.Field(f.ID) == nil && (after.Find(f.Name) >= 0 || t.uses(f.Name, step.Copy.Name.Member) || after.Keyless())
+		return after.Field(f.ID) == nil && (after.Find(f.Name) >= 0 || stays(f.Name) || after.Keyless())
 	})
 }
 

@@ -4,10 +4,12 @@ import (
 	"log/slog"
 	"testing"
 	"time"
+
+	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 func TestALongAlterIsUnhealthyButNotStuck(t *testing.T) {
-	m := NewMonitor("job", slog.New(slog.DiscardHandler))
+	m := NewMonitor("job", change.Pipeline{}, slog.New(slog.DiscardHandler))
 	m.SetPhase(Running, "")
 	m.heartbeat.SavedAt = time.Now().Add(-time.Hour)
 	if s := m.Status(DefaultMaxLag); s.Phase != Stuck || s.Healthy {

@@ -13,7 +13,7 @@ import (
 func get(path string, shown status.Status, counts status.Counts) *httptest.ResponseRecorder {
 	answer := httptest.NewRecorder()
 	gauge := func() (status.Status, status.Counts) { return shown, counts }
-	routes(gauge, &history{}).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, path, nil))
+	routes(status.Gauges{gauge}, &history{}).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, path, nil))
 	return answer
 }
 

@@ -35,6 +35,8 @@ type Row map[string]json.RawMessage
 type Event struct {
 	Before, After Row
 	Op            string
+	// Member is whose rows an event with the Op x removes from a merged table.
+	Member string
 	// Source has a Schema if it is PostgreSQL, which may log only the key of a row as it was.
 	Source       struct{ DB, Schema, Table string }
 	DDL          string

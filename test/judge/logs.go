@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -51,6 +52,8 @@ func (f Files) Lanes(context.Context) ([][]Event, error) {
 // Kafka is the topics of one prefix, as a consumer of committed records sees them.
 type Kafka struct {
 	Addr, Prefix string
+	// Merged names a merged table, which no schema change announces.
+	Merged string
 	// Login holds what the broker asks of a client, if anything.
 	Login []kgo.Opt
 }
@@ -106,7 +109,7 @@ func (k Kafka) Records(ctx context.Context) (map[string][][]*kgo.Record, error) 
 // Lanes implements Log. A record's header names the last schema change before it.
 func (k Kafka) Lanes(ctx context.Context) (lanes [][]Event, _ error) {
 	records, err := k.Records(ctx)
-	if err != nil || records[k.Prefix] == nil {
+	if err != nil {
 		return nil, err
 	}
 	type announcement struct {
@@ -114,7 +117,10 @@ func (k Kafka) Lanes(ctx context.Context) (lanes [][]Event, _ error) {
 		id int
 	}
 	announced := map[string][]announcement{}
-	for _, r := range records[k.Prefix][0] {
+	if k.Merged != "" {
+		announced[k.Prefix+"."+k.Merged] = nil
+	}
+	for _, r := range slices.Concat(records[k.Prefix]...) {
 		e, err := ParseEvent(r.Value)
 		if err != nil {
 			return nil, err

@@ -88,11 +88,11 @@ func Run(s Scenario, trace io.Writer) Result {
 }
 
 func loadJob(set ...string) *job.Job {
-	j, err := job.Load(job.Input{From: "mysql://user@source/db", To: "sqlite:unused", Tables: []string{"*,!x,!y"}, Set: set})
+	jobs, err := job.Load(job.Input{From: "mysql://user@source/db", To: "sqlite:unused", Tables: []string{"*,!x,!y"}, Set: set})
 	if err != nil {
 		panic(err)
 	}
-	return j
+	return jobs[0]
 }
 
 var (
@@ -171,7 +171,7 @@ func (w *world) start() {
 	if err != nil {
 		panic(err)
 	}
-	config := pipeline.Config{Job: w.job, Transforms: transforms, Runtime: p, Logger: log, Monitor: status.NewMonitor(jobName, log),
+	config := pipeline.Config{Job: w.job, Transforms: transforms, Runtime: p, Logger: log, Monitor: status.NewMonitor(jobName, change.Pipeline{}, log),
 		OpenSource: func(context.Context) (*change.Source, error) { return w.db.open(p, w.job.Selection(false)), nil },
 		OpenSink:   func(context.Context) (*change.Sink, error) { return w.sink.open(p, jobName), nil }}
 	config.AsShard = func(shard job.Shard) pipeline.Config {

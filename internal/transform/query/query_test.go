@@ -44,19 +44,27 @@ func passing(text string) (string, error) {
 	if err != nil || q.Where == nil {
 		return "", err
 	}
-	passes, err := q.Where.Compile(func(name string) (int, *change.Type, error) {
-		if at := sample.Find(name); at >= 0 {
-			return at, &sample.Columns[at].Type, nil
-		}
-		return 0, nil, errors.New("no column " + name)
-	}, time.FixedZone("", 8*3600))
-	rows, numbers := sampleRows(), ""
-	for row := 0; err == nil && row < rows.Len(); row++ {
-		if passes(rows, row) {
+	condition, err := q.Where.CompileCondition(resolveSample, sampleZone)
+	if err != nil {
+		return "", err
+	}
+	passed, err := condition.Test(sampleRows())
+	numbers := ""
+	for row, passes := range passed {
+		if passes {
 			numbers += fmt.Sprint(row + 1)
 		}
 	}
 	return numbers, err
+}
+
+var sampleZone = time.FixedZone("", 8*3600)
+
+func resolveSample(name string) (int, *change.Type, error) {
+	if at := sample.Find(name); at >= 0 {
+		return at, &sample.Columns[at].Type, nil
+	}
+	return 0, nil, errors.New("no column " + name)
 }
 
 var conditions = map[string]string{
@@ -66,6 +74,7 @@ var conditions = map[string]string{
 	"name = 'it''s 50%'": "1", "name = 'élan'": "", "name LIKE '_lan'": "2", `name LIKE '%\%'`: "1", "name NOT LIKE 'it%'": "2",
 	"day >= '2020-02-01'": "2", "day < TIMESTAMP '2020-01-31 00:00:01'": "13", "seen = '2020-01-01 16:00:00'": "2", "f = 0.1": "1",
 	"id = 1 OR id = 2 AND price IS NOT NULL": "1", "(id = 1 OR id = 2) AND t.price IS NULL": "2", "price > 0 OR `id` = 2": "12", "1 = 1": "123",
+	"id BETWEEN 2 AND 3": "2", "price * 2 > 19": "1", "LENGTH(name) = 4": "2", "CASE WHEN id = 1 THEN FALSE ELSE TRUE END": "23",
 }
 
 func TestConditions(t *testing.T) {
@@ -78,24 +87,26 @@ func TestConditions(t *testing.T) {
 
 func TestSelectList(t *testing.T) {
 	q, err := Parse("SELECT a, t.b AS `c d`, e f, t.*, * FROM db.t;")
-	if got := fmt.Sprint(q.Items); err != nil || got != "[{a } {b c d} {e f} { } { }]" {
+	if got := fmt.Sprint(q.Items); err != nil || got != "[{a  <nil>} {b c d <nil>} {e f <nil>} {  <nil>} {  <nil>}]" {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
 
 func TestOtherSQLIsRefusedByName(t *testing.T) {
 	for text, want := range map[string]string{
-		"select upper(name) from t":                              "function UPPER",
-		"select id + 1 from t":                                   "operator +",
-		"select distinct id from t":                              "DISTINCT",
-		"select 'x' as k from t":                                 "constant",
-		"select case when 1 then 2 end from t":                   "CASE",
-		"select id from t group by id":                           "GROUP BY",
-		"select id from t left join u on 1":                      "JOIN",
-		"select id from t, u":                                    "JOIN",
-		"select id from (select 1)":                              "subquery",
-		"select id from t where id in (select 1)":                "subquery",
-		"select id from t where id between 1 and 2":              "BETWEEN",
+		"select sum(id) s from t":             "function SUM",
+		"select id + 1 from t":                "AS",
+		"select rand() r from t":              "function RAND gives another value",
+		"select uuid() u from t":              "function UUID gives another value",
+		"select id from t where seen < now()": "function NOW gives another value",
+		"select distinct id from t":           "DISTINCT",
+
+		"select id from t group by id":            "GROUP BY",
+		"select id from t left join u on 1":       "JOIN",
+		"select id from t, u":                     "JOIN",
+		"select id from (select 1)":               "subquery",
+		"select id from t where id in (select 1)": "subquery",
+
 		"select id from t where day < current_date":              "CURRENT_DATE",
 		"select id from t where name = 5":                        "can't be compared",
 		"select id from t where day = 'soon'":                    "can't be compared",
