@@ -6,6 +6,7 @@ package admin
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -36,6 +37,7 @@ type Plan struct {
 	LeftOut []string          `json:"left_out,omitempty"`
 	Masked  map[string]string `json:"masked,omitempty"`
 	change.Pipeline
+	merged bool
 }
 
 // Check tests a job and both of its ends, and changes nothing. An end that
@@ -43,6 +45,7 @@ type Plan struct {
 // Unless the job names a shard, it checks each that the job has run as.
 func Check(ctx context.Context, configs []pipeline.Config) Report {
 	report := Report{OK: true, Findings: []change.Finding{}, Tables: []Plan{}}
+	places := places{}
 	for _, config := range configs {
 		shards, said := []job.Shard{config.Job.Shard}, map[string]bool{}
 		if config.Job.Shard.Count == 0 {
@@ -51,7 +54,7 @@ func Check(ctx context.Context, configs []pipeline.Config) Report {
 		for _, shard := range shards {
 			plans, findings := checkShard(ctx, config.AsShard(shard))
 			report.Tables = append(report.Tables, plans...)
-			for _, finding := range findings {
+			for _, finding := range append(findings, places.take(config, plans)...) {
 				if finding.Text = config.Job.Pipeline.About(finding.Text); !said[finding.Text] {
 					said[finding.Text], report.Findings, report.OK = true, append(report.Findings, finding), report.OK && !finding.Fatal
 				}
@@ -59,6 +62,24 @@ func Check(ctx context.Context, configs []pipeline.Config) Report {
 		}
 	}
 	return report
+}
+
+// places holds, for each sink and each name in it, the table that is copied there.
+type places map[[2]string]Plan
+
+// take has a finding for each table whose place another source's has. Sources share only merged tables, and each has its own files.
+func (ps places) take(config pipeline.Config, plans []Plan) (findings []change.Finding) {
+	shares := !config.Job.Sink.IsChangelog() || config.Job.Sink.Endpoint.Scheme == "kafka"
+	for _, plan := range plans {
+		place := [2]string{plan.Sink, plan.Copy}
+		if other, taken := ps[place]; !taken {
+			ps[place] = plan
+		} else if plan.Copy != "" && other.Source != plan.Source && !(plan.merged && other.merged) && shares {
+			findings = append(findings, change.Finding{Fatal: true, Text: fmt.Sprintf("table %s would be copied to %s, as is %s of the source %s; "+
+				"put them together with table_merge, or give one another name", plan.Name, plan.Copy, other.Name, other.Source)})
+		}
+	}
+	return findings
 }
 
 // Err returns nil if the job can run.
@@ -155,7 +176,7 @@ func (c *checker) plans() (plans []Plan) {
 			}
 		}
 		if planned := c.review.CopyOf(name); planned != nil {
-			plan.Copy = planned.Name.String()
+			plan.Copy, plan.merged = planned.Name.String(), planned.Name.Member != ""
 			for _, at := range planned.Layout.KeyPositions() {
 				plan.Key = append(plan.Key, planned.Layout.Fields[at].Name)
 			}

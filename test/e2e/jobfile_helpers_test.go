@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -28,11 +29,16 @@ func newJobFile(t *testing.T, sink Sink, text string) *jobFile {
 
 func (f *jobFile) start(subcommand string, options ...Option) *Job {
 	f.t.Helper()
-	path := filepath.Join(f.t.TempDir(), "job.yaml")
-	if err := os.WriteFile(path, []byte("name: "+f.name+"\n"+f.text), 0o600); err != nil {
-		f.t.Fatal(err)
+	return StartJob(f.t, slices.Concat([]Option{Args(subcommand, writeFile(f.t, "job.yaml", "name: "+f.name+"\n"+f.text))}, f.options, options)...)
+}
+
+func writeFile(t *testing.T, name, text string) (path string) {
+	t.Helper()
+	path = filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
 	}
-	return StartJob(f.t, append(append([]Option{Args(subcommand, path)}, f.options...), options...)...)
+	return path
 }
 
 func (f *jobFile) catchUp(options ...Option) *Job {

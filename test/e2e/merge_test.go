@@ -108,7 +108,7 @@ func TestAMemberThatDoesNotFitIsAnErrorOfItsOwn(t *testing.T) {
 		m.catchUp()
 		m.script("CREATE TABLE $c.orders (id INT PRIMARY KEY, total DATE); INSERT INTO $c.orders VALUES (1, NULL); UPDATE $a.orders SET total = 0")
 		m.exits("check", 2, m.spell("$c.orders"), "total is date", "is int")
-		m.exits("run", 1, m.spell("$c.orders"), "total is date", "is int")
+		m.exits("run", 2, m.spell("$c.orders"), "total is date", "is int")
 
 		m.options = append(m.options, Set("source.on-table-error", "park"))
 		job := m.start("run")
@@ -120,7 +120,7 @@ func TestAMemberThatDoesNotFitIsAnErrorOfItsOwn(t *testing.T) {
 
 		m.script("ALTER TABLE $b.orders DROP PRIMARY KEY, ADD PRIMARY KEY (total); UPDATE $a.orders SET total = id")
 		job.WaitLog(TableParked, "table", m.spell("$b.orders"))
-		if m.waitEqual(job); !strings.Contains(job.Stderr(), "the key (_source, total)") {
+		if m.waitEqual(job); !strings.Contains(job.Stderr(), "the key (total)") {
 			t.Error("the error doesn't name the key")
 		}
 	})
@@ -130,7 +130,7 @@ func TestShardsTakeWholeMergedTables(t *testing.T) {
 	t.Parallel()
 	m := newTenants(t, NewSink(t, MySQL), twoTenants+"CREATE TABLE $c.orders LIKE $a.orders; INSERT INTO $c.orders VALUES (1, 1, 'c')")
 	var copied []int
-	for _, shard := range []string{"1/2", "2/2"} {
+	for _, shard := range []string{"0/2", "1/2"} {
 		copied = append(copied, len(m.catchUp(Args("--shard", shard)).Logged(TableCopying)))
 	}
 	if m.waitEqual(); copied[0]*copied[1] != 0 {
