@@ -9,11 +9,14 @@ import (
 
 // Admit begins the backfill of a pending table, given its definition as of the stream's position. Decide must follow.
 func (c *Catalog) Admit(t *Table, schema *change.Schema, estimate int64) {
-	c.admit(&admission{table: t, schema: schema, pastDeadWriters: true}, func() {
+	a := &admission{table: t, schema: schema, pastDeadWriters: true}
+	c.admit(a, func() {
 		c.Tables.setState(t, Backfilling, t.Reason)
 		t.Progress = Progress{Estimate: estimate, Whole: !t.Layout.Keyless() && c.options.CannotChunk(t.Source())}
 		if !t.ReadsWhole() {
 			t.Progress.Left, t.Progress.ByCopiedKey = []*Span{{}}, true
+		} else if c.options.LateWrites && t.Shadow == nil && t.Copy.Name.Member != "" {
+			a.planReplacement(t.Layout) // its rows keep the version of their start, which another member's step would put below the floor
 		}
 		c.options.Log.Info("table is being copied", "table", t.Name.String(), "reason", t.Reason)
 	})

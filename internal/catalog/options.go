@@ -22,6 +22,8 @@ type Options struct {
 	Sink change.Rules
 	// Changelog means that a copy can neither move nor have a shadow.
 	Changelog bool
+	// LateWrites means that the sink's tables have floors.
+	LateWrites bool
 	// CannotChunk tells which tables with a key must be read whole.
 	CannotChunk func(*change.Table) bool
 	// OptionsChanged reports whether today's options would shape a copy otherwise.

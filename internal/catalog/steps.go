@@ -19,6 +19,13 @@ type Steps struct {
 	sequence *change.Sequence
 	// lastID numbers tables, copies and steps.
 	lastID uint64
+	// memberFloor is the highest floor that this process has planned for a merged table.
+	memberFloor uint64
+}
+
+// Outranks reports whether the steps of other members may have closed a copy to the versions that follow one.
+func (s *Steps) Outranks(c *change.Copy, version uint64) bool {
+	return c.Name.Member != "" && version < s.memberFloor
 }
 
 // Pending returns the steps. The slice is good until the next change.
@@ -53,6 +60,9 @@ func (s *Steps) plan(t *Table, action change.Action, subject, other *change.Copy
 	if writesRows && subject.Name.Member != "" && !subject.Name.IsBookkeeping() {
 		s.sequence.RaiseAbove(0)
 		defer func() { s.sequence.RaiseAbove(s.sequence.AtBoundary() + change.MemberVersions) }()
+	}
+	if subject.Name.Member != "" {
+		s.memberFloor = s.sequence.AtBoundary()
 	}
 	s.pending = append(s.pending, Step{TableID: t.ID,
 		Step: change.Step{ID: s.nextID(), Action: action, Copy: *subject, Other: other, Floor: s.sequence.AtBoundary()}})

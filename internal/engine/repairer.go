@@ -209,6 +209,9 @@ func (r *repairer) advance() (awaitsCommit bool, err error) {
 		return false, err
 	}
 	for _, turn := range slices.Clone(r.rounds) {
+		if turn.state == found && turn.Differences() > 0 && r.pipeline.Sink.LateWrites && r.catalog.Steps.Outranks(turn.feed.Copy, turn.version) {
+			turn.state = derived
+		}
 		if turn.state == found && !turn.Void() && r.committer.hasCommitted(turn.commit) {
 			if err := r.emit(turn); err != nil {
 				return false, err

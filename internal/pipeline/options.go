@@ -19,7 +19,7 @@ func (p *Pipeline) CatalogOptions() catalog.Options {
 		Selects: p.Selection.Selects, LeavesToOthers: p.Selection.LeavesToOthers, Allows: source.SchemaChanges.Allows,
 		FollowCreated: source.FollowCreated, Park: source.ParkOnError, SaveModes: p.saveModes(),
 		Sink: namingRules{p.Sink.Rules, p}, Changelog: p.Sink.Changelog, OptionsChanged: p.optionsChanged, CheckName: p.checkName,
-		CannotChunk: p.cannotChunk, Layouts: p.Layouts(), Log: p.Logger,
+		LateWrites: p.Sink.LateWrites, CannotChunk: p.cannotChunk, Layouts: p.Layouts(), Log: p.Logger,
 	}
 	if p.Transforms.Restricts() {
 		options.Restrictions = p.Transforms

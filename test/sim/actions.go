@@ -66,8 +66,15 @@ func (w *world) newRow(r *rand.Rand, t *table, key int64) row {
 	return values
 }
 
+func (w *world) hasKey(unlessMerged bool) bool {
+	if w.settings.Merges {
+		return w.settings.KeyedMembers
+	}
+	return unlessMerged
+}
+
 func (w *world) newTable(r *rand.Rand) *table {
-	t := &table{identity: int(w.db.newValue()), columns: []string{"id", secretColumn, "v"}, keyed: r.IntN(4) > 0}
+	t := &table{identity: int(w.db.newValue()), columns: []string{"id", secretColumn, "v"}, keyed: w.hasKey(r.IntN(4) > 0)}
 	if w.settings.Cascades {
 		t.columns = slices.Insert(t.columns, referenceAt, referencePrefix)
 	}
@@ -221,7 +228,7 @@ func (w *world) rewrite(r *rand.Rand) {
 		t := tx.tables[name]
 		distinct := len(slices.CompactFunc(slices.Clone(t.rows), func(a, b row) bool { return a[0] == b[0] })) == len(t.rows)
 		if choice := r.IntN(3); choice == 0 && distinct {
-			tx.setKey(name, !t.keyed)
+			tx.setKey(name, w.hasKey(!t.keyed))
 		} else {
 			tx.rewrite(name, choice == 1)
 		}

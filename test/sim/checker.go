@@ -90,7 +90,7 @@ func (c *checker) measured(id change.CopyID, highest uint64) {
 		committed = c.formerSequence
 	}
 	for _, t := range c.saved.Tables {
-		if t.Followed() && t.Destination().ID == id && highest > committed && c.db.server > 0 {
+		if t.Followed() && (t.Destination().ID == id || c.settings.Merges) && highest > committed && c.db.server > 0 {
 			c.copies.excuse(t.Name)
 		}
 	}
@@ -129,6 +129,10 @@ func (c *checker) committed(entries, changed change.Entries) {
 // decode reads the tables again only if a commit has changed them.
 func (c *checker) decode(entries, changed change.Entries) (*checkpoint.Checkpoint, error) {
 	if len(changed) > 1 {
+		entries = maps.Clone(entries)
+		if _, _, err := checkpoint.TakeMerged(entries); err != nil {
+			return nil, err
+		}
 		return checkpoint.Decode(entries)
 	}
 	head, err := checkpoint.DecodeHead(entries[checkpoint.HeadEntry])
@@ -187,7 +191,7 @@ func (c *checker) compare(t *catalog.Table, source *table, upTo uint64) {
 		}
 		slices.SortFunc(want, slices.Compare)
 	}
-	columns, got, err := c.sink.read(t.Destination().Name, upTo)
+	columns, got, err := c.readCopy(t.Destination(), upTo)
 	switch got = slices.DeleteFunc(got, isLeft); {
 	case err != nil:
 		c.fail("the copy of %s can't be read: %w", t.Name, err)
@@ -227,7 +231,9 @@ func (c *checker) finish() {
 		}
 	}
 	for _, name := range c.sink.names() {
-		if !known[name] {
+		if c.settings.Merges && !name.IsBookkeeping() {
+			c.strayMember(name, known)
+		} else if !known[name] {
 			c.fail("%s is left behind in the sink, beside %v", name, slices.SortedFunc(maps.Keys(known), change.TableName.Compare))
 		}
 	}

@@ -97,7 +97,7 @@ func (l *copyLedger) copiesCanMove(t *transaction, s *statement) bool {
 	for t = t.previous; t != nil && before == nil; t = t.previous {
 		before = l.before[t]
 	}
-	return l.settings.Sink != Changelog && !slices.ContainsFunc(s.renames, func(c change.SchemaChange) bool {
+	return l.settings.Sink != Changelog && !l.settings.Merges && !slices.ContainsFunc(s.renames, func(c change.SchemaChange) bool {
 		from, to := before.Lookup(c.From), before.Lookup(c.To)
 		makesWay := slices.ContainsFunc(s.renames, func(other change.SchemaChange) bool { return other.From == c.To })
 		return from == nil || from.State != catalog.Live || !isSelected(c.To) || to != nil && (to.Copy != nil || to.State != catalog.Absent) && !makesWay

@@ -14,6 +14,8 @@ import (
 func textOf(value int64) []byte {
 	if value == null {
 		return nil
+	} else if label, is := memberLabel(value); is {
+		return []byte(label)
 	}
 	return strconv.AppendInt(nil, value, 10)
 }

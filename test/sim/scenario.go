@@ -34,6 +34,8 @@ type Settings struct {
 	Cascades bool
 	// Slot makes the source one like PostgreSQL.
 	Slot bool
+	// Merges puts all tables into one. Then none has a key, or with KeyedMembers all have.
+	Merges, KeyedMembers bool
 	// StopsAtLatest has the job end whenever it has caught up, to be started again.
 	StopsAtLatest                             bool
 	Parallelism, ChunkRows, BatchBytes, Slows int
@@ -74,6 +76,7 @@ func NewScenario(seed uint64) Scenario {
 		LandEvery: pick(r, 0, 40, 400), FlushInterval: milliseconds(pick(r, 20, 100, 500)),
 		Limits: backfill.Limits{WindowBytes: pick(r, 100, 400, 1<<20), HeldBytes: pick(r, 100, 1<<20),
 			ReaderBytes: 1 << 20, ChunkBytes: pick(r, 80, 1<<20), RepairBytes: pick(r, 1000, 1<<20, 1<<20)}, Cascades: seed%2 == 1, Slot: seed%4 == 2}}
+	s.Settings.Merges, s.Settings.KeyedMembers = seed%5 == 3 && s.Settings.Sink != Changelog, seed%3 > 0
 	var kinds []string
 	for _, kind := range actionKinds {
 		weight := kind.weight * pick(r, 0, 1, 1, 4)

@@ -18,12 +18,14 @@ type record struct {
 	values  row
 	// lenient lets a delete find no row.
 	lenient bool
+	// sweeps marks the deletes of a member's rows, which share a version and are never replayed.
+	sweeps bool
 }
 
 func recordsOf(w change.Write) []record {
 	records := make([]record, w.Batch.Len())
 	for i := range records {
-		records[i] = record{w.Batch.Ops[i], w.Batch.Versions[i], rowAt(w.Batch, len(w.Copy.Layout.Fields), i), w.Lenient}
+		records[i] = record{w.Batch.Ops[i], w.Batch.Versions[i], rowAt(w.Batch, len(w.Copy.Layout.Fields), i), w.Lenient, false}
 	}
 	return records
 }
@@ -31,7 +33,9 @@ func recordsOf(w change.Write) []record {
 func rowAt(b *change.Batch, width, at int) row {
 	values := make(row, width)
 	for i := range values {
-		if values[i] = null; !b.Columns[i].IsNull(at) {
+		if values[i] = null; b.Columns[i].Width == 0 {
+			values[i] = memberNumber(string(b.Columns[i].Value(at)))
+		} else if !b.Columns[i].IsNull(at) {
 			values[i] = change.Signed(b.Columns[i].Value(at))
 		}
 	}
@@ -55,17 +59,18 @@ func (t *storedTable) rows(byVersion bool, upTo uint64) (rows []row, err error) 
 		slices.SortStableFunc(records, func(a, b record) int { return cmp.Compare(a.version, b.version) })
 	}
 	if !t.layout.Keyless() {
-		key, latest := t.layout.KeyPositions()[0], map[int64]row{}
+		positions, latest := t.layout.KeyPositions(), map[[2]int64]row{}
 		for _, r := range records {
-			if latest[r.values[key]] = r.values; r.op == change.Delete {
-				delete(latest, r.values[key])
+			key := [2]int64{r.values[positions[0]], r.values[positions[len(positions)-1]]}
+			if latest[key] = r.values; r.op == change.Delete {
+				delete(latest, key)
 			}
 		}
 		return slices.SortedFunc(maps.Values(latest), slices.Compare), nil
 	}
 	for i, r := range records {
 		switch {
-		case byVersion && i > 0 && r.op != change.Read && r.version == records[i-1].version && r.op == records[i-1].op: // a replay
+		case byVersion && i > 0 && r.op != change.Read && !r.sweeps && r.version == records[i-1].version && r.op == records[i-1].op: // a replay
 		case r.op != change.Delete:
 			rows = append(rows, r.values)
 		default:
@@ -102,8 +107,8 @@ func reshaped(values row, from, to *change.Layout) row {
 	for i, f := range to.Fields {
 		if at := from.Position(f.ID); at >= 0 {
 			next[i] = values[at]
-		} else if f.Initial != nil {
-			next[i], _ = strconv.ParseInt(string(f.Initial.Text), 10, 64) // NULL is 0
+		} else if next[i] = null; f.Initial != nil && !f.Initial.Null {
+			next[i], _ = strconv.ParseInt(string(f.Initial.Text), 10, 64) // the model has only numbers
 		}
 	}
 	return next
@@ -129,11 +134,11 @@ func (t *storedTable) insert(columns []string, records []record) error {
 	}
 	t.records = slices.Clip(t.records)
 	for _, r := range records {
-		values := make(row, len(t.layout.Fields))
+		values := slices.Repeat(row{null}, len(t.layout.Fields))
 		for i, name := range columns {
 			values[t.layout.Find(name)] = r.values[i]
 		}
-		t.records = append(t.records, record{r.op, r.version, values, r.lenient})
+		t.records = append(t.records, record{r.op, r.version, values, r.lenient, r.sweeps})
 	}
 	return nil
 }

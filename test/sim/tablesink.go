@@ -86,7 +86,7 @@ type tableSession struct {
 func (w *Warehouse) open(p *process, job string) *change.Sink {
 	s := &tableSession{session: w.connect(p, job), warehouse: w, uncommitted: map[change.TableName]*storedTable{}}
 	parts := &change.Sink{Identity: "warehouse", RowWriter: s, SinkTables: s, StateStore: s, Rules: s, Close: func() {}}
-	if parts.Reader = s; w.versioned {
+	if parts.Reader, parts.Merger = s, s; w.versioned {
 		parts.LateWrites, parts.BulkBytes = true, 256
 	}
 	return parts
@@ -294,8 +294,9 @@ func (s tableStatements) CarryOver(ctx context.Context, step *change.Step) error
 		fresh, old := s.warehouse.tables[step.Copy.Name], s.warehouse.tables[step.Other.Name]
 		rows, err := fresh.rows(s.warehouse.versioned, math.MaxUint64)
 		oldRows, _ := old.rows(s.warehouse.versioned, math.MaxUint64) // both have a key, and so no error
+		keyWidth := len(fresh.layout.Key)
 		for _, r := range rows {
-			if at := slices.IndexFunc(oldRows, func(other row) bool { return other[0] == r[0] }); at >= 0 {
+			if at := slices.IndexFunc(oldRows, func(other row) bool { return slices.Equal(other[:keyWidth], r[:keyWidth]) }); at >= 0 {
 				values := slices.Clone(r)
 				for _, f := range step.Copy.Layout.CarriedFrom(old.layout) {
 					values[fresh.layout.Position(f.ID)] = oldRows[at][old.layout.Position(f.ID)]

@@ -16,6 +16,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/checkpoint"
 	"github.com/tailrace-cdc/tailrace/internal/job"
+	"github.com/tailrace-cdc/tailrace/internal/merge"
 	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 	"github.com/tailrace-cdc/tailrace/internal/status"
 	"github.com/tailrace-cdc/tailrace/internal/supervisor"
@@ -88,24 +89,32 @@ func Run(s Scenario, trace io.Writer) Result {
 }
 
 func loadJob(set ...string) *job.Job {
-	jobs, err := job.Load(job.Input{From: "mysql://user@source/db", To: "sqlite:unused", Tables: []string{"*,!x,!y"}, Set: set})
+	loaded, err := job.Load(job.Input{From: "mysql://user@source/db", To: "sqlite:unused", Tables: []string{"*,!x,!y"}, Set: set})
 	if err != nil {
 		panic(err)
 	}
-	return jobs[0]
+	return loaded[0]
 }
 
-var (
-	plainJob     = sync.OnceValue(func() *job.Job { return loadJob() })
-	excludingJob = sync.OnceValue(func() *job.Job { return loadJob("transform=[{filter: {exclude_fields: [" + secretColumn + "]}}]") })
-)
+// jobs holds one for each list of transforms.
+var jobs sync.Map
+
+func jobFor(s *Settings) *job.Job {
+	transforms := ""
+	if s.ExcludesSecret {
+		transforms = "{filter: {exclude_fields: [" + secretColumn + "]}},"
+	}
+	if s.Merges {
+		transforms += "{table_merge: {table: all}}"
+	}
+	load, _ := jobs.LoadOrStore(transforms, sync.OnceValue(func() *job.Job { return loadJob("transform=[" + transforms + "]") }))
+	return new(*load.(func() *job.Job)())
+}
 
 func newWorld(s *Scenario, trace io.Writer) *world {
 	settings := &s.Settings
-	w := &world{settings: settings, scheduler: newScheduler(s.Seed), db: NewDatabase(), out: trace, job: new(*plainJob())}
-	if w.began = w.scheduler.now; settings.ExcludesSecret {
-		w.job = new(*excludingJob())
-	}
+	w := &world{settings: settings, scheduler: newScheduler(s.Seed), db: NewDatabase(), out: trace, job: jobFor(settings)}
+	w.began = w.scheduler.now
 	source, sink := &w.job.Source, &w.job.Sink
 	source.Parallelism, source.ChunkRows, source.ExactlyOnce = settings.Parallelism, settings.ChunkRows, settings.ExactlyOnce
 	source.FollowCreated, source.BackfillAppeared, source.PollInterval = settings.FollowsNew, settings.FollowsNew, 2*time.Second
@@ -171,9 +180,10 @@ func (w *world) start() {
 	if err != nil {
 		panic(err)
 	}
+	merging := &merge.Opener{Inner: func(context.Context) (*change.Sink, error) { return w.sink.open(p, jobName), nil }}
 	config := pipeline.Config{Job: w.job, Transforms: transforms, Runtime: p, Logger: log, Monitor: status.NewMonitor(jobName, change.Pipeline{}, log),
 		OpenSource: func(context.Context) (*change.Source, error) { return w.db.open(p, w.job.Selection(false)), nil },
-		OpenSink:   func(context.Context) (*change.Sink, error) { return w.sink.open(p, jobName), nil }}
+		OpenSink:   merging.Open}
 	config.AsShard = func(shard job.Shard) pipeline.Config {
 		other := config
 		other.OpenSink = func(context.Context) (*change.Sink, error) {
