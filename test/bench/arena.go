@@ -27,6 +27,8 @@ type arena struct {
 	twin *arena
 
 	dir string
+	// arguments are added to each command of tailrace.
+	arguments []string
 	// Either source or postgres is set.
 	source     *testenv.MySQL
 	postgres   *testenv.Postgres
@@ -204,7 +206,7 @@ func (a *arena) tailrace(subcommand, name, to string, arguments ...string) *exec
 	} else {
 		from = a.source.CDCURL(database)
 	}
-	return exec.Command(a.binary, append([]string{subcommand, "--from", from, "--to", to, "--name", name}, arguments...)...)
+	return exec.Command(a.binary, slices.Concat([]string{subcommand, "--from", from, "--to", to, "--name", name}, a.arguments, arguments)...)
 }
 
 func (a *arena) catchUp(name, to string) (sample, error) {

@@ -35,6 +35,7 @@ func workloads(rows int) []workload {
 		name: "orders", create: script(ordersScript), load: script(fmt.Sprintf("CALL fill(%d); CALL churn(%d)", rows, rows/2)), lags: true,
 		contests: func(a *arena) []contest {
 			return append(catchUpOnly(a),
+				contest{"computed/clickhouse", []contender{a.computing(), a.given("tailrace, with none", a.ours("plain", true, a.clickHouseURL, a.checkClickHouse))}},
 				contest{"snapshot/clickhouse", []contender{a.intoClickHouse(false), a.clickHouseItself()}},
 				contest{"catch-up/files", []contender{a.intoFiles(true), a.debezium(true)}},
 				contest{"snapshot/files", []contender{a.intoFiles(false), a.debezium(false)}},
@@ -51,7 +52,7 @@ func workloads(rows int) []workload {
 		contests: func(a *arena) []contest {
 			return append(catchUpOnly(a), contest{"snapshot/clickhouse", []contender{a.intoClickHouse(false), a.clickHouseItself()}})
 		},
-	}, cascades(rows), postgresOrders(rows)}
+	}, cascades(rows), tenants(rows), postgresOrders(rows)}
 }
 
 func sysbench(command string, options ...string) func(*arena) error {

@@ -135,3 +135,21 @@ func FuzzTimeFormat(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkCompute(b *testing.B) {
+	rows := change.NewBatch(sample)
+	for range 1000 {
+		rows.AppendRows(sampleRows(), 0, 1)
+	}
+	for _, expression := range []string{"price * id", "CASE WHEN price > 5 THEN UPPER(name) ELSE 'small' END", "DATEADD(day, 14, 'DAY')"} {
+		b.Run(expression, func(b *testing.B) {
+			q, _ := Parse("SELECT " + expression + " x FROM t")
+			p, _ := q.Items[0].Value.Compile(resolveSample, sampleZone)
+			for b.Loop() {
+				if _, err := p.Compute(rows, func(int) bool { return false }); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
