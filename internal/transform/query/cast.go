@@ -70,7 +70,13 @@ func (c *call) convert(n *node, to valueType) *node {
 	if apply == nil {
 		return c.refuse("%s can't turn %s into %s", c.name, n.family, to.family)
 	}
-	return unary(to, n, apply)
+	converted := unary(to, n, apply)
+	if once := (&frame{}); n.literal != nil {
+		if v := converted.eval(once); once.err == nil {
+			return constant(to, v)
+		}
+	}
+	return converted
 }
 
 func misspelt(to valueType) error { return fmt.Errorf("a value can't be read as %s", to.family) }
@@ -85,7 +91,7 @@ func toText(from, to valueType) func(*frame, value) value {
 		case integers, decimals:
 			v = f.made(v.appendExact(f.text, from.scale))
 		case floats:
-			v = f.made(appendFloat(f.text, v.f, from.size))
+			v = f.made(appendFloat(f.text, v.f(), from.size))
 		case dates:
 			v = f.made(v.civil().AppendDate(f.text))
 		case dateTimes:
@@ -94,11 +100,11 @@ func toText(from, to valueType) func(*frame, value) value {
 		case times:
 			v = f.made(appendClock(f.text, v.n))
 		default:
-			if from.family == binaries && !utf8.Valid(v.text) {
+			if from.family == binaries && !utf8.Valid(v.text()) {
 				return f.fail(errors.New("bytes are not UTF-8, so they can't be text"))
 			}
 		}
-		if to.size > 0 && int64(utf8.RuneCount(v.text)) > to.size {
+		if to.size > 0 && int64(utf8.RuneCount(v.text())) > to.size {
 			return f.fail(tooLong)
 		}
 		return v
@@ -140,7 +146,7 @@ func toBoolean(from valueType) func(*frame, value) value {
 	}
 	spell, failure := toText(from, textType), errors.New("a value is none of 0, 1, true and false, so it can't be a BOOLEAN")
 	return func(f *frame, v value) value {
-		text := spell(f, v).text
+		text := spell(f, v).text()
 		if whole, fraction, _ := bytes.Cut(text, []byte(".")); len(bytes.Trim(fraction, "0")) == 0 {
 			text = whole
 		}
@@ -168,8 +174,8 @@ func toExact(from, to valueType) func(*frame, value) value {
 		var scale int
 		var ok bool
 		if from.family == floats {
-			v, scale, ok = exactOf(v.f, from.size)
-		} else if v, scale, ok = parseExact(v.text); to.family == integers && scale > 0 {
+			v, scale, ok = exactOf(v.f(), from.size)
+		} else if v, scale, ok = parseExact(v.text()); to.family == integers && scale > 0 {
 			ok = false
 		}
 		if !ok {
@@ -185,19 +191,20 @@ func toFloat(from, to valueType) func(*frame, value) value {
 	}
 	failure := misspelt(to)
 	return func(f *frame, v value) value {
+		x := v.f()
 		if from.family == texts {
-			text := bytes.TrimSpace(v.text)
+			text := bytes.TrimSpace(v.text())
 			if !numberSpelling.Match(text) {
 				return f.fail(failure)
 			}
-			v.f, _ = strconv.ParseFloat(string(text), 8*int(to.size)) // one that is too large is infinite
+			x, _ = strconv.ParseFloat(string(text), 8*int(to.size)) // one that is too large is infinite
 		} else if from.family != floats {
-			v.f = v.float(from.scale)
+			x = v.float(from.scale)
 		}
 		if to.size == 4 {
-			v.f = float64(float32(v.f))
+			x = float64(float32(x))
 		}
-		return f.finite(v.f)
+		return f.finite(x)
 	}
 }
 
@@ -207,7 +214,7 @@ func toTime(from, to valueType, zone *time.Location) func(*frame, value) value {
 	switch failure := misspelt(to); {
 	case from.family == texts:
 		read = func(f *frame, v value) value {
-			if v, ok := parseTime(v.text, to.family); ok && (to.family == times || v.civil().IsReal()) {
+			if v, ok := parseTime(v.text(), to.family); ok && (to.family == times || v.civil().IsReal()) {
 				return v
 			}
 			return f.fail(failure)

@@ -46,15 +46,15 @@ func Extracted(e *change.Extraction) (*Query, error) {
 	for i, name := range e.Into {
 		otherwise := null
 		if e.Defaults != nil {
-			otherwise = value{text: []byte(e.Defaults[i])}
+			otherwise = textValue([]byte(e.Defaults[i]))
 		}
 		piece := func(_ *frame, a []value) value {
 			if e.Splits {
-				if pieces := re.Split(string(a[0].text), len(e.Into)); !a[0].null && i < len(pieces) {
-					return value{text: []byte(pieces[i])}
+				if pieces := re.Split(string(a[0].text()), len(e.Into)); !a[0].null && i < len(pieces) {
+					return textValue([]byte(pieces[i]))
 				}
-			} else if match := re.FindSubmatchIndex(a[0].text); !a[0].null && match != nil {
-				return groupOf(a[0].text, match, i+1)
+			} else if match := re.FindSubmatchIndex(a[0].text()); !a[0].null && match != nil {
+				return groupOf(a[0].text(), match, i+1)
 			}
 			return otherwise
 		}
@@ -103,8 +103,8 @@ func selector(path *jsonpath.Path, spelt string) func(*frame, value) value {
 	missing := fmt.Errorf("its JSON has nothing at %.80s, which column_error_handle_way = SKIP would make NULL", spelt)
 	return func(f *frame, v value) value {
 		var document any
-		decoder := json.NewDecoder(bytes.NewReader(v.text))
-		if decoder.UseNumber(); decoder.Decode(&document) != nil || len(bytes.TrimSpace(v.text[decoder.InputOffset():])) > 0 {
+		decoder := json.NewDecoder(bytes.NewReader(v.text()))
+		if decoder.UseNumber(); decoder.Decode(&document) != nil || len(bytes.TrimSpace(v.text()[decoder.InputOffset():])) > 0 {
 			return f.fail(errNotJSON)
 		}
 		all := path.Select(document)
@@ -115,12 +115,12 @@ func selector(path *jsonpath.Path, spelt string) func(*frame, value) value {
 			found = all[0]
 		}
 		if text, isText := found.(string); isText || found == nil {
-			return value{null: !isText, text: []byte(text)}
+			return textOrNull([]byte(text), isText)
 		}
 		var out bytes.Buffer
 		encoder := json.NewEncoder(&out)
 		encoder.SetEscapeHTML(false)
 		_ = encoder.Encode(found) // it was JSON
-		return value{text: bytes.TrimSpace(out.Bytes())}
+		return textValue(bytes.TrimSpace(out.Bytes()))
 	}
 }

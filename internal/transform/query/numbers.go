@@ -58,10 +58,10 @@ func floatArithmetic(symbol byte, a, b *node) *node {
 		'*': func(a, b float64) float64 { return a * b }, '/': func(a, b float64) float64 { return a / b }, '%': math.Mod,
 	}[symbol]
 	return dyadic(doubleType, a, b, func(f *frame, a, b value) value {
-		if (symbol == '/' || symbol == '%') && b.f == 0 {
+		if (symbol == '/' || symbol == '%') && b.f() == 0 {
 			return f.fail(errByZero)
 		}
-		return f.finite(operate(a.f, b.f))
+		return f.finite(operate(a.f(), b.f()))
 	})
 }
 
@@ -70,7 +70,7 @@ func signing(exact func(value) value, float func(float64) float64) function {
 	return function{"n", func(c *call) *node {
 		t := c.args[0].valueType
 		if t.family == floats {
-			return unary(t, c.args[0], func(f *frame, v value) value { return f.finite(float(v.f)) })
+			return unary(t, c.args[0], func(f *frame, v value) value { return f.finite(float(v.f())) })
 		} else if t.family != decimals {
 			t = bigintType
 		}
@@ -94,7 +94,7 @@ func rounder(mode rounding) function {
 		round := func(v value, from int) value { return down.rescale(mode.rescale(v, digits-from), scale-digits) }
 		if n.family == floats {
 			return unary(doubleType, n, func(f *frame, v value) value {
-				exact, from, finite := exactOf(v.f, n.size)
+				exact, from, finite := exactOf(v.f(), n.size)
 				if !finite {
 					return f.fail(errNotFinite)
 				}
@@ -111,11 +111,11 @@ func rounder(mode rounding) function {
 }
 
 func ofFloat(apply func(float64) float64) function {
-	return plain("f", doubleType, func(f *frame, a []value) value { return f.finite(apply(a[0].f)) })
+	return plain("f", doubleType, func(f *frame, a []value) value { return f.finite(apply(a[0].f())) })
 }
 
 func ofFloats(apply func(x, y float64) float64) function {
-	return plain("ff", doubleType, func(f *frame, a []value) value { return f.finite(apply(a[0].f, a[1].f)) })
+	return plain("ff", doubleType, func(f *frame, a []value) value { return f.finite(apply(a[0].f(), a[1].f())) })
 }
 
 // log10 is exact for the powers of ten, which Go's is not.
@@ -128,22 +128,22 @@ func log10(x float64) float64 {
 
 var numberFunctions = map[string]function{
 	"ABS": signing(absolute, math.Abs), "MOD": arithmetic('%'),
-	"SIGN":         plain("n", intType, func(_ *frame, a []value) value { return count(a[0].sign() + cmp.Compare(a[0].f, 0)) }),
+	"SIGN":         plain("f", intType, func(_ *frame, a []value) value { return count(cmp.Compare(a[0].f(), 0)) }),
 	"CEIL CEILING": rounder(ceiling), "FLOOR": rounder(floor), "ROUND": rounder(halfUp), "TRUNC TRUNCATE": rounder(down),
 	"TRIM_SCALE": {"n", func(c *call) *node {
 		n := c.args[0]
 		return unary(textType, n, func(f *frame, v value) value {
 			if n.family == floats {
-				return f.made(strconv.AppendFloat(f.text, v.f, 'f', -1, 8*int(n.size)))
+				return f.made(strconv.AppendFloat(f.text, v.f(), 'f', -1, 8*int(n.size)))
 			}
 			if v = f.made(v.appendExact(f.text, n.scale)); n.scale > 0 {
-				v.text = bytes.TrimSuffix(bytes.TrimRight(v.text, "0"), []byte("."))
+				return textValue(bytes.TrimSuffix(bytes.TrimRight(v.text(), "0"), []byte(".")))
 			}
 			return v
 		})
 	}},
 
-	"PI":  {"", func(*call) *node { return constant(doubleType, value{f: math.Pi}) }},
+	"PI":  {"", func(*call) *node { return constant(doubleType, floatValue(math.Pi)) }},
 	"EXP": ofFloat(math.Exp), "LN": ofFloat(math.Log), "LOG10": ofFloat(log10), "SQRT": ofFloat(math.Sqrt), "POWER": ofFloats(math.Pow),
 	"LOG": ofFloats(func(base, x float64) float64 {
 		if base == 10 {

@@ -112,9 +112,9 @@ func (c *call) compare(left *node, symbol string, right *node) *node {
 			return compareExact(down.rescale(a, max(0, more)), down.rescale(b, max(0, -more)))
 		}
 	case l.isNumber() && r.isNumber():
-		left, right, order = c.convert(left, doubleType), c.convert(right, doubleType), func(a, b value) int { return cmp.Compare(a.f, b.f) }
+		left, right, order = c.convert(left, doubleType), c.convert(right, doubleType), func(a, b value) int { return cmp.Compare(a.f(), b.f()) }
 	case l.isString() && r.isString():
-		order = func(a, b value) int { return bytes.Compare(a.text, b.text) }
+		order = func(a, b value) int { return bytes.Compare(a.text(), b.text()) }
 	case l.hasDate() && r.hasDate() && l != r:
 		left, right = c.wallClock(left), c.wallClock(right)
 	case l != r:
@@ -139,7 +139,7 @@ func (c *call) adapted(n, other *node) *node {
 		return cmp.Or(c.timeLiteral(n.literal.text, instants), n)
 	case other.family == floats: // so that 0.1 equals a FLOAT's 0.1
 		if x, err := strconv.ParseFloat(n.literal.text, 8*int(other.size)); err == nil {
-			return constant(other.valueType, value{f: x})
+			return constant(other.valueType, floatValue(x))
 		}
 	case n.family != texts:
 	case other.family.isExact() && numberSpelling.MatchString(n.literal.text):

@@ -53,7 +53,7 @@ func (c *call) pattern(text, flags string) *regexp.Regexp {
 }
 
 func matching(n *node, re *regexp.Regexp) *node {
-	return unary(booleanType, n, func(_ *frame, v value) value { return truth(re.Match(v.text)) })
+	return unary(booleanType, n, func(_ *frame, v value) value { return truth(re.Match(v.text())) })
 }
 
 // like translates % and _, which a backslash makes plain.
@@ -93,12 +93,12 @@ func (c *call) replacing(n *node, re *regexp.Regexp, with string, most int) *nod
 	expansion := []byte(template)
 	return unary(textType, n, func(f *frame, v value) value {
 		text, done := f.text, 0
-		for _, match := range re.FindAllSubmatchIndex(v.text, most) {
+		for _, match := range re.FindAllSubmatchIndex(v.text(), most) {
 			if len(text) <= maxTextBytes {
-				text, done = re.Expand(append(text, v.text[done:match[0]]...), expansion, v.text, match), match[1]
+				text, done = re.Expand(append(text, v.text()[done:match[0]]...), expansion, v.text(), match), match[1]
 			}
 		}
-		return f.made(append(text, v.text[done:]...))
+		return f.made(append(text, v.text()[done:]...))
 	})
 }
 
@@ -112,7 +112,7 @@ func regexpSubstr(c *call) *node {
 	}
 	re := c.pattern(c.quoted(1, ""), flags)
 	return variadic(textType, c.args, 1, func(f *frame, a []value) value {
-		text := a[0].text[offset(a[0].text, max(1, optional(a, 2).n)-1):]
+		text := a[0].text()[offset(a[0].text(), max(1, optional(a, 2).n)-1):]
 		nth, group := int(max(1, optional(a, 3).n)), optional(a, 5).n
 		if group < 0 || group > int64(re.NumSubexp()) {
 			return f.fail(errors.New("its pattern has no such group"))
@@ -128,5 +128,5 @@ func groupOf(text []byte, match []int, group int) value {
 	if match[2*group] < 0 {
 		return null
 	}
-	return value{text: text[match[2*group]:match[2*group+1]]}
+	return textValue(text[match[2*group]:match[2*group+1]])
 }

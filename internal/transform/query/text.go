@@ -18,7 +18,7 @@ import (
 // Positions and lengths count characters, from 1.
 var textFunctions = map[string]function{
 	"ASCII": plain("t", intType, func(_ *frame, a []value) value {
-		first, size := utf8.DecodeRune(a[0].text)
+		first, size := utf8.DecodeRune(a[0].text())
 		return value{null: size == 0, n: int64(first)}
 	}),
 	"CHAR CHR": plain("i", textType, func(f *frame, a []value) value {
@@ -27,28 +27,28 @@ var textFunctions = map[string]function{
 		}
 		return f.made(utf8.AppendRune(f.text, rune(a[0].n)))
 	}),
-	"CHAR_LENGTH LENGTH": plain("t", bigintType, func(_ *frame, a []value) value { return value{n: length(a[0].text)} }),
-	"OCTET_LENGTH":       ofBytes(bigintType, func(_ *frame, v value) value { return count(len(v.text)) }),
-	"BIT_LENGTH":         ofBytes(bigintType, func(_ *frame, v value) value { return count(8 * len(v.text)) }),
-	"MURMUR64":           ofBytes(bigintType, func(_ *frame, v value) value { return value{n: int64(murmur3.Sum64(v.text))} }),
+	"CHAR_LENGTH LENGTH": plain("t", bigintType, func(_ *frame, a []value) value { return value{n: length(a[0].text())} }),
+	"OCTET_LENGTH":       ofBytes(bigintType, func(_ *frame, v value) value { return count(len(v.text())) }),
+	"BIT_LENGTH":         ofBytes(bigintType, func(_ *frame, v value) value { return count(8 * len(v.text())) }),
+	"MURMUR64":           ofBytes(bigintType, func(_ *frame, v value) value { return value{n: int64(murmur3.Sum64(v.text()))} }),
 
 	"CONCAT":      concat,
-	"CONCAT_WS":   nullAware("tt*", textType, 0, func(f *frame, a []value) value { return f.join(a[0].text, a[1:]...) }),
+	"CONCAT_WS":   nullAware("tt*", textType, 0, func(f *frame, a []value) value { return f.join(a[0].text(), a[1:]...) }),
 	"LOWER LCASE": recasing(cases.Lower, 'A', 'a'), "UPPER UCASE": recasing(cases.Upper, 'a', 'A'),
 	"HEXTORAW": plain("t", textType, hexToRaw), "RAWTOHEX": {"?", rawToHex}, "SOUNDEX": plain("t", textType, soundex),
 
-	"LEFT": plain("ti", textType, func(_ *frame, a []value) value { return value{text: a[0].text[:offset(a[0].text, a[1].n)]} }),
+	"LEFT": plain("ti", textType, func(_ *frame, a []value) value { return textValue(a[0].text()[:offset(a[0].text(), a[1].n)]) }),
 	"RIGHT": plain("ti", textType, func(_ *frame, a []value) value {
-		return value{text: a[0].text[offset(a[0].text, length(a[0].text)-max(0, a[1].n)):]}
+		return textValue(a[0].text()[offset(a[0].text(), length(a[0].text())-max(0, a[1].n)):])
 	}),
 	"SUBSTRING SUBSTR": {"?i|i", substring},
 	"INSERT":           nullAware("tiit", textType, 0, insert),
 	"LPAD":             padding(true), "RPAD": padding(false),
 	"LTRIM": trimming(bytes.TrimLeft), "RTRIM": trimming(bytes.TrimRight), "TRIM": trimming(bytes.Trim),
-	"REPEAT": plain("ti", textType, func(f *frame, a []value) value { return f.repeat(a[0].text, a[1].n) }),
+	"REPEAT": plain("ti", textType, func(f *frame, a []value) value { return f.repeat(a[0].text(), a[1].n) }),
 	"SPACE":  plain("i", textType, func(f *frame, a []value) value { return f.repeat([]byte(" "), a[0].n) }),
 	"REPLACE": nullAware("tt|t", textType, 2, func(f *frame, a []value) value {
-		return f.replace(a[0].text, a[1].text, optional(a, 2).text)
+		return f.replace(a[0].text(), a[1].text(), optional(a, 2).text())
 	}),
 	"TRANSLATE": nullAware("ttt", textType, 2, translate),
 
@@ -93,7 +93,7 @@ func (f *frame) join(separator []byte, parts ...value) value {
 	text, between := f.text, []byte(nil)
 	for _, part := range parts {
 		if !part.null && len(text) <= maxTextBytes {
-			text, between = append(append(text, between...), part.text...), separator
+			text, between = append(append(text, between...), part.text()...), separator
 		}
 	}
 	return f.made(text)
@@ -110,7 +110,7 @@ func (f *frame) repeat(text []byte, times int64) value {
 
 func (f *frame) replace(text, old, with []byte) value {
 	if len(old) == 0 {
-		return value{text: text}
+		return textValue(text)
 	} else if bytes.Count(text, old)*len(with) > maxTextBytes {
 		return f.fail(errTooLong)
 	}
@@ -121,9 +121,9 @@ func (f *frame) replace(text, old, with []byte) value {
 func recasing(caser func(language.Tag, ...cases.Option) cases.Caser, from, to byte) function {
 	return plain("t", textType, func(f *frame, a []value) value {
 		text := f.text
-		for _, c := range a[0].text {
+		for _, c := range a[0].text() {
 			if c >= utf8.RuneSelf {
-				return f.made(append(f.text, caser(language.Und).Bytes(a[0].text)...))
+				return f.made(append(f.text, caser(language.Und).Bytes(a[0].text())...))
 			} else if c-from < 26 {
 				c += to - from
 			}
@@ -135,7 +135,7 @@ func recasing(caser func(language.Tag, ...cases.Option) cases.Caser, from, to by
 
 // hexToRaw reads four digits for each unit of UTF-16.
 func hexToRaw(f *frame, a []value) value {
-	raw, err := hex.AppendDecode(nil, a[0].text)
+	raw, err := hex.AppendDecode(nil, a[0].text())
 	var units []uint16
 	for pair := range slices.Chunk(raw[:len(raw)&^1], 2) {
 		units = append(units, binary.BigEndian.Uint16(pair))
@@ -149,10 +149,10 @@ func hexToRaw(f *frame, a []value) value {
 
 func rawToHex(c *call) *node {
 	if c.args[0].family == binaries {
-		return unary(textType, c.args[0], func(f *frame, v value) value { return f.made(hex.AppendEncode(f.text, v.text)) })
+		return unary(textType, c.args[0], func(f *frame, v value) value { return f.made(hex.AppendEncode(f.text, v.text())) })
 	}
 	return unary(textType, c.convert(c.args[0], textType), func(f *frame, v value) value {
-		units, _ := binary.Append(nil, binary.BigEndian, utf16.Encode(bytes.Runes(v.text))) // it takes any slice of integers
+		units, _ := binary.Append(nil, binary.BigEndian, utf16.Encode(bytes.Runes(v.text()))) // it takes any slice of integers
 		return f.made(hex.AppendEncode(f.text, units))
 	})
 }
@@ -161,7 +161,7 @@ func rawToHex(c *call) *node {
 func soundex(f *frame, a []value) value {
 	sounds := []string{"AEIOUY", "BFPV", "CGJKQSXZ", "DT", "L", "MN", "R"}
 	code, last := []byte{}, 0
-	for _, c := range a[0].text {
+	for _, c := range a[0].text() {
 		if c &^= 'a' - 'A'; c < 'A' || c > 'Z' || len(code) == 4 {
 			continue
 		}
@@ -186,7 +186,7 @@ func substring(c *call) *node {
 	}
 	c.args[0] = c.convert(c.args[0], textType)
 	return variadic(textType, c.args, 2, func(_ *frame, a []value) value {
-		text, skipped, wanted := a[0].text, max(0, a[1].n-1), int64(len(a[0].text))
+		text, skipped, wanted := a[0].text(), max(0, a[1].n-1), int64(len(a[0].text()))
 		if a[1].n < 0 {
 			skipped = length(text) + a[1].n
 		}
@@ -195,37 +195,37 @@ func substring(c *call) *node {
 		}
 		text = text[offset(text, skipped):]
 		text = text[:offset(text, wanted)]
-		return value{null: len(text) == 0, text: text}
+		return textOrNull(text, len(text) > 0)
 	})
 }
 
 // insert changes nothing unless it both removes and adds something.
 func insert(f *frame, a []value) value {
-	text, start, removed, added := a[0].text, a[1].n, a[2].n, a[3]
+	text, start, removed, added := a[0].text(), a[1].n, a[2].n, a[3]
 	switch {
 	case a[1].null || a[2].null:
 		return null
 	case a[0].null:
 		return added
-	case start < 1 || start > length(text)+1 || removed <= 0 || len(added.text) == 0:
+	case start < 1 || start > length(text)+1 || removed <= 0 || len(added.text()) == 0:
 		return a[0]
 	}
 	at := offset(text, start-1)
-	return f.join(nil, value{text: text[:at]}, added, value{text: text[at+offset(text[at:], removed):]})
+	return f.join(nil, textValue(text[:at]), added, textValue(text[at+offset(text[at:], removed):]))
 }
 
 // firstCharacter is all that padding and trimming take of an argument. It is a space if there is none.
 func firstCharacter(v value) []byte {
-	if len(v.text) == 0 {
+	if len(v.text()) == 0 {
 		return []byte(" ")
 	}
-	return v.text[:offset(v.text, 1)]
+	return v.text()[:offset(v.text(), 1)]
 }
 
 func padding(left bool) function {
 	return nullAware("ti|t", textType, 2, func(f *frame, a []value) value {
-		kept := value{text: a[0].text[:offset(a[0].text, a[1].n)]}
-		pad := f.repeat(firstCharacter(optional(a, 2)), max(0, a[1].n)-length(kept.text))
+		kept := textValue(a[0].text()[:offset(a[0].text(), a[1].n)])
+		pad := f.repeat(firstCharacter(optional(a, 2)), max(0, a[1].n)-length(kept.text()))
 		if left {
 			return f.join(nil, pad, kept)
 		}
@@ -235,14 +235,14 @@ func padding(left bool) function {
 
 func trimming(trim func([]byte, string) []byte) function {
 	return nullAware("t|t", textType, 1, func(_ *frame, a []value) value {
-		return value{text: trim(a[0].text, string(firstCharacter(optional(a, 1))))}
+		return textValue(trim(a[0].text(), string(firstCharacter(optional(a, 1)))))
 	})
 }
 
 // translate keeps a character that has no counterpart.
 func translate(f *frame, a []value) value {
-	counterparts, to := map[rune]rune{}, bytes.Runes(a[2].text)
-	for i, from := range bytes.Runes(a[1].text) {
+	counterparts, to := map[rune]rune{}, bytes.Runes(a[2].text())
+	for i, from := range bytes.Runes(a[1].text()) {
 		if _, known := counterparts[from]; !known && i < len(to) {
 			counterparts[from] = to[i]
 		}
@@ -252,12 +252,12 @@ func translate(f *frame, a []value) value {
 			return counterpart
 		}
 		return r
-	}, a[0].text)...))
+	}, a[0].text())...))
 }
 
 // locate gives 0 for none, also within NULL. From a negative position it searches backwards.
 func locate(needle, within, from value) value {
-	text, at := within.text, -1
+	text, at := within.text(), -1
 	switch {
 	case within.null:
 		return value{}
@@ -265,11 +265,11 @@ func locate(needle, within, from value) value {
 		return null
 	case from.n >= 0:
 		start := offset(text, from.n-1)
-		if at = bytes.Index(text[start:], needle.text); at >= 0 {
+		if at = bytes.Index(text[start:], needle.text()); at >= 0 {
 			at += start
 		}
 	case length(text)+from.n >= 0:
-		at = bytes.LastIndex(text[:min(len(text), offset(text, length(text)+from.n)+len(needle.text))], needle.text)
+		at = bytes.LastIndex(text[:min(len(text), offset(text, length(text)+from.n)+len(needle.text()))], needle.text())
 	}
 	if at < 0 {
 		return value{}

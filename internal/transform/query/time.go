@@ -161,18 +161,20 @@ func dateAdd(c *call) *node {
 	if u.micros%1e6 != 0 {
 		t.scale = max(t.scale, 3)
 	}
+	most := uint64(10_000 * 366 * microsPerDay / max(1, u.micros+u.months*28*microsPerDay))
 	return dyadic(t, n, c.args[1], func(f *frame, v, amount value) value {
-		const longest = 10_000 * 366 * microsPerDay
 		from := f.clock(v, n.family)
-		if magnitude(amount.n) > uint64(longest/(u.micros+u.months*28*microsPerDay)) {
+		if magnitude(amount.n) > most {
 			return f.fail(errBeyondYears)
 		}
 		micros := from.UnixMicro() + amount.n*u.micros
 		if n.family == times {
 			return value{n: (micros%microsPerDay + microsPerDay) % microsPerDay}
 		}
-		to := time.UnixMicro(micros).UTC().AddDate(0, int(amount.n*u.months), 0)
-		if u.months > 0 && to.Day() != from.Day() {
+		to := time.UnixMicro(micros).UTC()
+		if u.months == 0 {
+			return f.moment(to)
+		} else if to = to.AddDate(0, int(amount.n*u.months), 0); to.Day() != from.Day() {
 			to = to.AddDate(0, 0, -to.Day())
 		}
 		return f.moment(to)

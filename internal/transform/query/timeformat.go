@@ -154,7 +154,7 @@ func (c *call) parsed(n *node, pattern string) *node {
 	}
 	names, failure := format.names(), fmt.Errorf("a text is no date or time of the format %.40q", pattern)
 	return unary(t, n, func(f *frame, v value) value {
-		moment, ok := format.parse(v.text, names)
+		moment, ok := format.parse(v.text(), names)
 		switch {
 		case !ok:
 			return f.fail(failure)

@@ -8,18 +8,40 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unsafe"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 // A value uses the field that its family needs. An exact number, times ten to its type's scale, is in n unless that is
 // too small and it is in big. A date is in n as change.Civil.Pack has it, and a timestamp or time in microseconds.
+// A float's bits are in n, and so is the length of a text.
+//
+// It has four words, the most that Go keeps in registers. With a slice for the text, expressions take four times as long.
 type value struct {
-	null bool
-	n    int64
-	big  *big.Int
-	f    float64
-	text []byte
+	n     int64
+	big   *big.Int
+	first *byte
+	null  bool
+}
+
+func textValue(text []byte) value { return value{n: int64(len(text)), first: unsafe.SliceData(text)} }
+func floatValue(x float64) value  { return value{n: int64(math.Float64bits(x))} }
+func (v value) f() float64        { return math.Float64frombits(uint64(v.n)) }
+
+func (v value) text() []byte {
+	if v.first == nil {
+		return nil
+	}
+	return unsafe.Slice(v.first, v.n)
+}
+
+// textOrNull is NULL unless there is a text.
+func textOrNull(text []byte, isText bool) value {
+	if !isText {
+		return null
+	}
+	return textValue(text)
 }
 
 var null = value{null: true}
@@ -68,7 +90,7 @@ func (f *frame) made(text []byte) value {
 	if len(text) > maxTextBytes {
 		return f.fail(errTooLong)
 	}
-	v := value{text: slices.Clip(text[len(f.text):])}
+	v := textValue(text[len(f.text):])
 	f.text = text
 	return v
 }
@@ -79,7 +101,7 @@ func (f *frame) finite(x float64) value {
 	if math.IsInf(x, 0) || math.IsNaN(x) {
 		return f.fail(errNotFinite)
 	}
-	return value{f: x}
+	return floatValue(x)
 }
 
 // loader reads a column.
@@ -87,9 +109,9 @@ func loader(at int, t *change.Type) func(*frame) value {
 	read := func(stored []byte) value { return value{n: change.Signed(stored)} }
 	switch family := typeOf(t).family; {
 	case family.isString():
-		read = func(stored []byte) value { return value{text: stored} }
+		read = func(stored []byte) value { return textValue(stored) }
 	case family == floats:
-		read = func(stored []byte) value { return value{f: t.Float(stored)} }
+		read = func(stored []byte) value { return floatValue(t.Float(stored)) }
 	case family == dates:
 		read = func(stored []byte) value { return packed(change.UnpackDate(change.Uint(stored))) }
 	case t.Kind == change.Decimal && t.Width() > 8:
@@ -126,11 +148,11 @@ func storer(t valueType) func(*frame, *change.Vector, value) {
 	stored := t.stored()
 	switch {
 	case stored.Width() == 0:
-		return func(_ *frame, to *change.Vector, v value) { to.Append(v.text) }
+		return func(_ *frame, to *change.Vector, v value) { to.Append(v.text()) }
 	case stored.Kind == change.Float:
-		return func(_ *frame, to *change.Vector, v value) { to.AppendUint(uint64(math.Float32bits(float32(v.f)))) }
+		return func(_ *frame, to *change.Vector, v value) { to.AppendUint(uint64(math.Float32bits(float32(v.f())))) }
 	case stored.Kind == change.Double:
-		return func(_ *frame, to *change.Vector, v value) { to.AppendUint(math.Float64bits(v.f)) }
+		return func(_ *frame, to *change.Vector, v value) { to.AppendUint(math.Float64bits(v.f())) }
 	case stored.Kind == change.Date:
 		return func(_ *frame, to *change.Vector, v value) { to.AppendUint(v.civil().PackDate()) }
 	case stored.Kind == change.Timestamp:
@@ -157,14 +179,14 @@ func storer(t valueType) func(*frame, *change.Vector, value) {
 func literalOf(t *token) (n *node, err error) {
 	switch {
 	case t.kind == stringToken:
-		n = constant(textType, value{text: []byte(t.text)})
+		n = constant(textType, textValue([]byte(t.text)))
 	case t.is("NULL"):
 		return constant(valueType{}, null), nil
 	case t.kind == wordToken:
 		return constant(booleanType, truth(t.is("TRUE"))), nil
 	case strings.ContainsAny(t.text, "eE"):
 		f, err := strconv.ParseFloat(t.text, 64)
-		if n = constant(doubleType, value{f: f}); err != nil {
+		if n = constant(doubleType, floatValue(f)); err != nil {
 			return nil, fmt.Errorf("%s is too large for a DOUBLE", t)
 		}
 	default:
