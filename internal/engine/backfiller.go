@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/tailrace-cdc/tailrace/internal/backfill"
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
@@ -172,13 +173,17 @@ func (b *backfiller) replay(f *backfill.Feed) error {
 	})
 }
 
-// finishBackfills makes the complete tables live, once it is known that the sink takes their last rows.
+// finishBackfills makes the complete tables live. One that replaces older rows waits until it is known that the sink takes its last.
 func (b *backfiller) finishBackfills() error {
 	if len(b.complete) == 0 {
 		return nil
 	}
-	if err := b.committer.flush(); err != nil {
-		return err
+	if slices.ContainsFunc(b.complete, func(f *backfill.Feed) bool {
+		return f.Table.Shadow != nil || f.Table.Copy.Adopted() || f.Table.ReadsWhole()
+	}) {
+		if err := b.committer.flush(); err != nil {
+			return err
+		}
 	}
 	for _, f := range b.complete {
 		if !f.Retired() {

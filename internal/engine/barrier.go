@@ -47,6 +47,7 @@ func (c *committer) barrier() error {
 	}
 	if c.catalog.Tables.HasWentLive() {
 		crash.At(crash.WentLive)
+		c.wentLiveAt = c.pipeline.Runtime.Now()
 	}
 	for _, t := range c.catalog.Tables.TakeWentLive() {
 		c.pipeline.Logger.Info("table is live", "table", t.Name.String())
@@ -54,9 +55,11 @@ func (c *committer) barrier() error {
 	return nil
 }
 
-// applyIfPlanned is a barrier if there are steps, or tables that have gone live.
+// applyIfPlanned is a barrier if there are steps, or tables that have gone live. While more are to come, those of one interval share it.
 func (c *committer) applyIfPlanned() error {
-	if len(c.catalog.Steps.Pending()) == 0 && !c.catalog.Tables.HasWentLive() {
+	tables, p := c.catalog.Tables, c.pipeline
+	isDue := tables.HasWentLive() && (len(tables.Unsettled()) == 0 || p.Runtime.Now().Sub(c.wentLiveAt) >= p.Job.Sink.FlushInterval)
+	if len(c.catalog.Steps.Pending()) == 0 && !isDue {
 		return nil
 	}
 	return c.barrier()

@@ -48,7 +48,7 @@ type committer struct {
 	// checkpoints counts those that have been made.
 	checkpoints uint64
 
-	dirtySince, filledAt, committedAt, polledAt, stampsAt, backfilledAt time.Time
+	dirtySince, filledAt, committedAt, polledAt, stampsAt, backfilledAt, wentLiveAt time.Time
 }
 
 func newCommitter(s *startup, c *catalog.Catalog, reads *backfill.Config, describe func(*checkpoint.Head) checkpoint.State) *committer {

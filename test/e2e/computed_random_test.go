@@ -23,7 +23,7 @@ var forms = map[string][]string{
 		"SUBSTRING(<T>, 2, 3) | NULLIF(SUBSTRING(<T>, 2, 3), '')", "CAST(<I> AS VARCHAR) | CONCAT('', <I>)", "CASE <I> WHEN 7 THEN <T> ELSE <T> END",
 		"FORMATDATETIME(<W>, 'yyyy/MM/dd hh:mm a EEE MMMM') | CONVERT(DATE_FORMAT(<W>, '%Y/%m/%d %h:%i %p %a %M') USING utf8mb4) COLLATE utf8mb4_0900_bin"},
 	"W": {"d", "e", "d", "e", "DATEADD(<W>, b, 'MONTH') | (<W> + INTERVAL b MONTH)", "DATEADD(<W>, a, 'MINUTE') | (<W> + INTERVAL a MINUTE)",
-		"DATE_TRUNC(<W>, 'DAY') | CAST(DATE(<W>) AS DATETIME)", "COALESCE(<W>, <W>)"},
+		"DATEADD(<W>, b) | (<W> + INTERVAL b DAY)", "DATE_TRUNC(<W>, 'DAY') | CAST(DATE(<W>) AS DATETIME)", "COALESCE(<W>, <W>)"},
 	"B": {"a > b", "p <= q", "s = u", "d < e", "(<I> < <D>)", "(<T> >= <T>)", "(<B> AND <B>)", "(<B> OR <B>)", "(NOT <B>)", "(<I> IN (7, b, NULL))",
 		"(<D> BETWEEN <I> AND <D>)", "(<T> LIKE '%b_')", "(<W> IS NULL)", "(<W> <> <W>)"},
 }

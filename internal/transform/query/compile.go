@@ -3,6 +3,7 @@ package query
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -63,11 +64,17 @@ func (p *Program) Test(b *change.Batch) ([]bool, error) {
 	return passed, nil
 }
 
+// sampledRows is how many texts tell how much room a batch's will take.
+const sampledRows = 256
+
 // Compute returns a nullable column. A row that fails gets a blank if it is excused.
 func (p *Program) Compute(b *change.Batch, excused func(row int) bool) (change.Vector, error) {
 	v, f, store := change.NewVector(&p.Type, true), p.newFrame(b), storer(p.root.valueType)
 	v.Data, v.Nulls = make([]byte, 0, b.Len()*v.Width+8), make([]byte, 0, b.Len())
 	for row := range b.Len() {
+		if v.Width == 0 && row == sampledRows {
+			v.Data, v.Ends = slices.Grow(v.Data, min(maxTextBytes, len(v.Data)*b.Len()/sampledRows*5/4)), slices.Grow(v.Ends, b.Len())
+		}
 		if result := f.run(p.root, row); f.err == nil && result.null {
 			v.AppendNull()
 		} else if f.err == nil {

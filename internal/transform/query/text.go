@@ -119,18 +119,24 @@ func (f *frame) replace(text, old, with []byte) value {
 
 // recasing turns the letters from one on into those from another, and leaves all but ASCII to Unicode's rules.
 func recasing(caser func(language.Tag, ...cases.Option) cases.Caser, from, to byte) function {
-	return plain("t", textType, func(f *frame, a []value) value {
-		text := f.text
-		for _, c := range a[0].text() {
-			if c >= utf8.RuneSelf {
-				return f.made(append(f.text, caser(language.Und).Bytes(a[0].text())...))
-			} else if c-from < 26 {
-				c += to - from
-			}
-			text = append(text, c)
+	var ascii [utf8.RuneSelf]byte
+	for c := range byte(utf8.RuneSelf) {
+		if ascii[c] = c; c-from < 26 {
+			ascii[c] += to - from
 		}
-		return f.made(text)
-	})
+	}
+	return function{"t", func(c *call) *node {
+		return unary(textType, c.args[0], func(f *frame, v value) value {
+			text := append(f.text, v.text()...)
+			for i, added := 0, text[len(f.text):]; i < len(added); i++ {
+				if added[i] >= utf8.RuneSelf {
+					return f.made(append(f.text, caser(language.Und).Bytes(v.text())...))
+				}
+				added[i] = ascii[added[i]]
+			}
+			return f.made(text)
+		})
+	}}
 }
 
 // hexToRaw reads four digits for each unit of UTF-16.

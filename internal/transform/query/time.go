@@ -163,6 +163,9 @@ func dateAdd(c *call) *node {
 	}
 	most := uint64(10_000 * 366 * microsPerDay / max(1, u.micros+u.months*28*microsPerDay))
 	return dyadic(t, n, c.args[1], func(f *frame, v, amount value) value {
+		if u.micros == microsPerDay && staysInMonth(v, amount.n) {
+			return value{n: v.n + amount.n*packed(change.Civil{Day: 1}).n}
+		}
 		from := f.clock(v, n.family)
 		if magnitude(amount.n) > most {
 			return f.fail(errBeyondYears)
@@ -179,6 +182,12 @@ func dateAdd(c *call) *node {
 		}
 		return f.moment(to)
 	})
+}
+
+// staysInMonth reports whether a date is real, and so many days on is in the same month.
+func staysInMonth(v value, days int64) bool {
+	c := change.UnpackDate(uint64(v.n) >> 37)
+	return c.IsReal() && days > -int64(c.Day) && days <= int64(c.LastDay()-c.Day)
 }
 
 // dateDiff counts the whole units from its first argument to its second. Years, months and days go by the dates alone.
