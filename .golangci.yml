@@ -150,6 +150,16 @@ linters:
             - github.com/tailrace-cdc/tailrace/internal/preflight
             - github.com/tailrace-cdc/tailrace/internal/sched
             - github.com/tailrace-cdc/tailrace/internal/status
+                merge:
+          list-mode: lax
+          files: ["**/internal/merge/**", "!$test"]
+          deny:
+            - pkg: github.com/tailrace-cdc/tailrace/
+              desc: merging works through the contract of any sink
+          allow:
+            - github.com/tailrace-cdc/tailrace/internal/change
+            - github.com/tailrace-cdc/tailrace/internal/checkpoint
+            - github.com/tailrace-cdc/tailrace/internal/crash
         views:
           list-mode: lax
           files: ["**/internal/console/**", "**/internal/web/**", "**/internal/status/**", "!$test"]

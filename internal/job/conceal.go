@@ -42,11 +42,13 @@ func (d *draft) setExcludedColumns(a tree.Argument) error {
 // addMasks adds a step for each glob.
 func (d *draft) addMasks(o *object) {
 	var key Secret
+	earlier := len(*o.errs)
 	o.use("key", func(text string) error {
 		key = NewSecret(text)
 		d.job.secrets = append(d.job.secrets, key)
 		return nil
 	})
+	keyFailed := len(*o.errs) > earlier
 	var columns []tree.Field
 	if a, given := o.get("columns"); given {
 		columns = tree.Leaves(a.Value)
@@ -63,7 +65,7 @@ func (d *draft) addMasks(o *object) {
 		if err == nil {
 			t, err = concealing(strings.TrimSpace(f.Key), how, o.At)
 		}
-		if err == nil && how == change.Hash && strings.TrimSpace(key.Reveal()) == "" {
+		if err == nil && how == change.Hash && !keyFailed && strings.TrimSpace(key.Reveal()) == "" {
 			err = fmt.Errorf("%s needs a secret, or anyone could hash guesses; give one, as in key: ${MASK_KEY}", how)
 		}
 		if o.errs.Add(f.At, tree.Shown(f.Key), err); err == nil {

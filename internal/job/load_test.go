@@ -19,7 +19,7 @@ const hostilePassword = `p@s:s/w?o#r%41 d"${X}`
 
 var testEnv tree.Environment = func(name string) (string, bool) {
 	text, ok := map[string]string{
-		"PW": hostilePassword, "MYSQL_PASSWORD": hostilePassword, "TARGET_PASSWORD": "other-pw",
+		"PW": hostilePassword, "MYSQL_PASSWORD": hostilePassword, "TARGET_PASSWORD": "other-pw", "MASK_KEY": "pepper",
 		"EMPTY": "", "TABLES": "a, b", "ADDR": "db:3307", "LOGIN": "u:p@ss",
 		"URL": "mysql://u:p%40ss@db/shop\n", "INJECT": "x\nsink: {url: y}",
 	}[name]

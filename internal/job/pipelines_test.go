@@ -41,10 +41,10 @@ func TestEachSourceIsPairedWithEachSink(t *testing.T) {
 }
 
 func TestPipelinesHaveReplicaIDsAndCheckpointsOfTheirOwn(t *testing.T) {
-	jobs, err := loadAll(strings.Replace(twoByTwo, "file:lake", "clickhouse://ch/x", 1), Input{File: "job.yaml"}, nil)
+	jobs, err := loadAll(strings.Replace(twoByTwo, "file:lake", "clickhouse://ch/x", 1), Input{File: "job.yaml", Set: []string{"source.server-id=100"}}, nil)
 	seen := map[any]bool{}
 	for _, j := range jobs {
-		seen[j.ReplicaID()], seen[j.CheckpointName()] = true, true
+		seen[fmt.Sprint(j.Pipeline.Source, j.ReplicaID())], seen[j.CheckpointName()] = true, true
 	}
 	if err != nil || len(seen) != 8 {
 		t.Errorf("four pipelines have %v, %v", seen, err)

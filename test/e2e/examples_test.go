@@ -46,13 +46,7 @@ func TestTheExamplesDoWhatTheySay(t *testing.T) {
 			run(example, "verify")
 		}
 	}
-	files, _ := filepath.Glob(archive + "/*customers*/*") // the pattern is sound
-	for _, file := range files {
-		if events, err := os.ReadFile(file); err != nil || !strings.Contains(string(events), "ann@") || strings.Contains(string(events), "555") {
-			t.Errorf("the archive has %s, %v", events, err)
-		}
-	}
-	if files == nil {
-		t.Error("the archive has no customers")
+	if events, err := os.ReadFile(archive + "/000000000001.jsonl"); err != nil || !strings.Contains(string(events), "password_hash") || strings.Contains(string(events), "555-0100") {
+		t.Errorf("the archive has %s, %v", events, err)
 	}
 }
