@@ -150,7 +150,8 @@ linters:
             - github.com/tailrace-cdc/tailrace/internal/preflight
             - github.com/tailrace-cdc/tailrace/internal/sched
             - github.com/tailrace-cdc/tailrace/internal/status
-                merge:
+            - github.com/tailrace-cdc/tailrace/internal/transform$
+        merge:
           list-mode: lax
           files: ["**/internal/merge/**", "!$test"]
           deny:
@@ -183,6 +184,7 @@ linters:
             - github.com/tailrace-cdc/tailrace/internal/catalog
             - github.com/tailrace-cdc/tailrace/internal/change
             - github.com/tailrace-cdc/tailrace/internal/checkpoint
+            - github.com/tailrace-cdc/tailrace/internal/job$
             - github.com/tailrace-cdc/tailrace/internal/pipeline
             - github.com/tailrace-cdc/tailrace/internal/spill
             - github.com/tailrace-cdc/tailrace/internal/transform

@@ -74,7 +74,7 @@ func (ps places) take(config pipeline.Config, plans []Plan) (findings []change.F
 		place := [2]string{plan.Sink, plan.Copy}
 		if other, taken := ps[place]; !taken {
 			ps[place] = plan
-		} else if plan.Copy != "" && other.Source != plan.Source && !(plan.merged && other.merged) && shares {
+		} else if plan.Copy != "" && other.Source != plan.Source && (!plan.merged || !other.merged) && shares {
 			findings = append(findings, change.Finding{Fatal: true, Text: fmt.Sprintf("table %s would be copied to %s, as is %s of the source %s; "+
 				"put them together with table_merge, or give one another name", plan.Name, plan.Copy, other.Name, other.Source)})
 		}

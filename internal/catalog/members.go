@@ -8,14 +8,20 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-// membersOf returns, in order, the tables whose copies are in the same merged table as a name.
-func (ts *Tables) membersOf(name change.TableName) []*Table {
-	whole := ts.fold(name.Whole())
-	maps.DeleteFunc(ts.members[whole], func(t *Table, _ bool) bool {
-		return !ts.Holds(t) || t.Copy == nil || t.Copy.Name.Member == "" || ts.fold(t.Copy.Name.Whole()) != whole
-	})
-	return sorted(maps.Keys(ts.members[whole]))
+// membersOf returns, in order, those that pass a test of the tables whose copies are in the same merged table as a name.
+func (ts *Tables) membersOf(name change.TableName, test func(*Table) bool) []*Table {
+	whole, found := ts.fold(name.Whole()), tableSet{}
+	for t := range ts.members[whole] {
+		if t.Copy == nil || t.Copy.Name.Member == "" || !ts.Holds(t) {
+			delete(ts.members[whole], t)
+		} else if test(t) && ts.fold(t.Copy.Name.Whole()) == whole {
+			found[t] = true
+		}
+	}
+	return sorted(maps.Keys(found))
 }
+
+func anyTable(*Table) bool { return true }
 
 // clash says why the rows of two members can't share a table, or returns nil. other may be nil.
 func clash(layout, other *change.Layout) error {
@@ -31,10 +37,8 @@ func (ts *Tables) checkMerge(t *Table, name change.TableName, layout *change.Lay
 	if name.Member == "" {
 		return nil
 	}
-	for _, other := range ts.membersOf(name) {
-		if err := clash(layout, other.Layout); err != nil && other != t && other.Followed() {
-			return fmt.Errorf("it can't be merged into %s beside %s, as %w", name, other.Name, err)
-		}
+	if others := ts.membersOf(name, func(other *Table) bool { return other != t && other.Followed() && clash(layout, other.Layout) != nil }); len(others) > 0 {
+		return fmt.Errorf("it can't be merged into %s beside %s, as %w", name, others[0].Name, clash(layout, others[0].Layout))
 	}
 	return nil
 }
@@ -44,11 +48,9 @@ func (c *Catalog) makeRoom(name change.TableName, layout *change.Layout) {
 	if name.Member == "" {
 		return
 	}
-	for _, t := range c.Tables.membersOf(name) {
-		if clash(layout, t.Copy.Layout) != nil {
-			c.options.Log.Warn("the member's old rows can't stay in its merged table, whose columns change", "table", t.Name.String(), "target", name.String())
-			c.evict(t, "its rows had to make room in "+name.String())
-		}
+	for _, t := range c.Tables.membersOf(name, func(t *Table) bool { return clash(layout, t.Copy.Layout) != nil }) {
+		c.options.Log.Warn("the member's old rows can't stay in its merged table, whose columns change", "table", t.Name.String(), "target", name.String())
+		c.evict(t, "its rows had to make room in "+name.String())
 	}
 }
 

@@ -198,7 +198,7 @@ func (ts *Tables) remove(t *Table) {
 	delete(ts.byName, t.Name)
 	if len(ts.holders) > 2*len(ts.byName) { // tables may come and go without end
 		maps.DeleteFunc(ts.holders, func(_ change.TableName, holder *Table) bool { return !ts.Holds(holder) })
-		maps.DeleteFunc(ts.members, func(name change.TableName, _ tableSet) bool { return len(ts.membersOf(name)) == 0 })
+		maps.DeleteFunc(ts.members, func(name change.TableName, _ tableSet) bool { return len(ts.membersOf(name, anyTable)) == 0 })
 	}
 }
 
@@ -223,7 +223,7 @@ func (ts *Tables) holderOf(name change.TableName) *Table {
 			return t
 		}
 	}
-	if members := ts.membersOf(name); name.Member == "" && len(members) > 0 {
+	if members := ts.membersOf(name, func(*Table) bool { return name.Member == "" }); len(members) > 0 {
 		return members[0]
 	}
 	return nil

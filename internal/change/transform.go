@@ -67,7 +67,10 @@ type JSONPath struct {
 }
 
 // What a JSONPath may do about a value that is missing or unfit: make it NULL, or leave its row out.
-const SkipValue, SkipRow = "SKIP", "SKIP_ROW"
+const (
+	SkipValue = "SKIP"
+	SkipRow   = "SKIP_ROW"
+)
 
 // A Concealment leaves out or masks the columns that match a glob.
 type Concealment struct {
@@ -81,7 +84,13 @@ type Concealment struct {
 }
 
 // The ways to conceal a column.
-const Exclude, Hash, LastFour, Redact, Nullify = "exclude", "hash", "last4", "redact", "nullify"
+const (
+	Exclude  = "exclude"
+	Hash     = "hash"
+	LastFour = "last4"
+	Redact   = "redact"
+	Nullify  = "nullify"
+)
 
 // Masks are those that keep the column.
 var Masks = []string{Hash, LastFour, Redact, Nullify}

@@ -115,12 +115,14 @@ func (c *committer) applyStep(step *catalog.Step) error {
 	// The others may take as long as the table is large.
 	p.Monitor.SetAltering(true)
 	defer p.Monitor.SetAltering(false)
-	if step.Action == change.RaiseFloor {
+	switch step.Action {
+	case change.RaiseFloor:
 		return c.raiseFloor(*step)
-	} else if step.Action == change.KeepDeleted {
+	case change.KeepDeleted:
 		return keepDeleted(c.ctx, p, &step.Step)
+	default:
+		return apply(c.ctx)
 	}
-	return apply(c.ctx)
 }
 
 // raiseFloor has a table copied again if a dead writer's rows have got in first.

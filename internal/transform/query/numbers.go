@@ -146,12 +146,14 @@ var numberFunctions = map[string]function{
 	"PI":  {"", func(*call) *node { return constant(doubleType, floatValue(math.Pi)) }},
 	"EXP": ofFloat(math.Exp), "LN": ofFloat(math.Log), "LOG10": ofFloat(log10), "SQRT": ofFloat(math.Sqrt), "POWER": ofFloats(math.Pow),
 	"LOG": ofFloats(func(base, x float64) float64 {
-		if base == 10 {
+		switch base {
+		case 10:
 			return log10(x)
-		} else if base == 0 {
+		case 0:
 			return math.NaN()
+		default:
+			return math.Log(x) / math.Log(base)
 		}
-		return math.Log(x) / math.Log(base)
 	}),
 	"RADIANS": ofFloat(func(x float64) float64 { return x * (math.Pi / 180) }),
 	"SIN":     ofFloat(math.Sin), "COS": ofFloat(math.Cos), "TAN": ofFloat(math.Tan), "COT": ofFloat(func(x float64) float64 { return 1 / math.Tan(x) }),
