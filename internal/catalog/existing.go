@@ -31,7 +31,9 @@ func (o *Options) isRetired(t *Table) bool { return t.State == Absent && !o.Sele
 
 // collision refuses a table the name that another's copy has.
 func (o *Options) collision(name change.TableName, holder *Table) error {
-	if o.isRetired(holder) {
+	if name.Member != "" && holder.Copy != nil && holder.Copy.Name.Member == "" {
+		return fmt.Errorf("it would be merged into %s in the sink, which is the copy of %s alone; give the merged table another name", name, holder.Name)
+	} else if o.isRetired(holder) {
 		return fmt.Errorf("it would land on %s in the sink, which holds the rows of %s from when the job copied that; "+
 			"drop or rename it there, and start the job again", name, holder.Name)
 	}
@@ -93,6 +95,9 @@ func (a *admission) applySaveModes(name change.TableName, v *verdict) error {
 		return fmt.Errorf("the sink has no table %s; create it, or set sink.schema_save_mode = CREATE_SCHEMA_WHEN_NOT_EXIST", name)
 	case !v.Exists || modes.Recreate || modes.DropData && !usersOwn:
 		v.replace = v.Exists
+	case name.Member != "" && v.HasRows && !modes.DropData:
+		return fmt.Errorf(alreadyHas+"it is no merged table of this job's; drop it, give the merged table another name, "+
+			"or set sink.data_save_mode = DROP_DATA to replace it", name)
 	case v.HasRows && !modes.DropData && !modes.Append:
 		return fmt.Errorf(alreadyHas+"it holds rows that this job didn't write; drop it, choose another database in sink.url, "+
 			"or set sink.data_save_mode = DROP_DATA to remove them%s", name, appends)

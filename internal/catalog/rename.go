@@ -121,7 +121,7 @@ func (s *statement) stayingNames(renames []*change.SchemaChange) map[change.Tabl
 			brings := arriving != nil && !stays[c.From]
 			replaceable := holder.Copy == nil && (holder.State == Absent || goesOn[c.To]) ||
 				brings && arriving.State == Live && filtersNothing && holder.State != Absent && goesOn[c.To] && !s.isMerged(arriving, s.options.Sink.Target(c.To))
-			if !brings || !replaceable {
+			if !brings || !replaceable || holder.Copy != nil && holder.Copy.Layout.KeepsDeleted() { // deleted rows stay with their name
 				stays[c.To], again = true, true
 			}
 		}

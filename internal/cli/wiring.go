@@ -41,6 +41,12 @@ func wire(j *job.Job, log *slog.Logger) pipeline.Config {
 	return pipeline.Config{
 		Job: j, Transforms: chain, Runtime: sched.System{}, Logger: log, Monitor: monitor,
 		AsShard: func(shard job.Shard) pipeline.Config { return wire(j.AsShard(shard), log) },
+		Siblings: func() (configs []pipeline.Config) {
+			for _, sibling := range j.Siblings {
+				configs = append(configs, wire(sibling, log))
+			}
+			return configs
+		},
 		OpenSource: func(ctx context.Context) (*change.Source, error) {
 			named, err := first.Named(ctx)
 			if err != nil {

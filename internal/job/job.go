@@ -14,6 +14,8 @@ import (
 
 // A Job says what to copy, and where. A job with several sources or sinks has one for each pipeline.
 type Job struct {
+	// Siblings are the job's other pipelines from the same source.
+	Siblings []*Job
 	// Name names the checkpoint.
 	Name string
 	// Named means that the name was given, and is not just the default.

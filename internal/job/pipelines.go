@@ -153,6 +153,8 @@ func (j *Job) keepApart(all []*Job) {
 		}
 		if other == j {
 			j.ordinal = sinks
+		} else {
+			j.Siblings = append(j.Siblings, other)
 		}
 		sinks++
 	}

@@ -28,9 +28,11 @@ type Config struct {
 	OpenSink   func(context.Context) (*change.Sink, error)
 	// AsShard returns the Config of another shard of the job.
 	AsShard func(job.Shard) Config
-	Runtime sched.Runtime
-	Logger  *slog.Logger
-	Monitor *status.Monitor
+	// Siblings, if set, returns those of the job's other sinks for the same source.
+	Siblings func() []Config
+	Runtime  sched.Runtime
+	Logger   *slog.Logger
+	Monitor  *status.Monitor
 }
 
 // About names the pipeline in an error, if there is one and the job has names.

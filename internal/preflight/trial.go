@@ -54,7 +54,9 @@ func (r *Review) Admissions(ctx context.Context, entries change.Entries, inspect
 			}
 		}
 	}
-	r.checkGlobs()
+	if r.checkGlobs(); saved.Position == nil {
+		r.checkSiblings(ctx)
+	}
 	return nil
 }
 

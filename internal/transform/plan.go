@@ -188,8 +188,10 @@ func (b binder) add(s *step, appends bool) error {
 func (p *Plan) checkNames() error {
 	seen := map[string]bool{}
 	for _, c := range p.view {
-		if seen[strings.ToLower(c.Name)] || c.Name == "" {
-			return fmt.Errorf("it leaves the name %q empty or to two columns; choose another", c.Name)
+		if c.Name == "" {
+			return errors.New("it leaves a column without a name; give it one")
+		} else if seen[strings.ToLower(c.Name)] {
+			return fmt.Errorf("it leaves two columns with the name %q; give the one that it makes another", c.Name)
 		}
 		seen[strings.ToLower(c.Name)] = true
 	}

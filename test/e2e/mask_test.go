@@ -147,6 +147,23 @@ func TestCheckShowsWhatIsHiddenAndRefusesAnAmbiguousKey(t *testing.T) {
 	f.catchUp()
 }
 
+func TestANewSinkDoesNotGetWhatTheOthersHideByAnEarlierName(t *testing.T) {
+	t.Parallel()
+	source, first, second := NewSource(t, GTIDOn), NewSink(t, SQLite), NewSink(t, SQLite)
+	source.Script(customerTables)
+	f := maskingJob(t, source, nil)
+	f.text += fmt.Sprintf("sinks:\n  one: {url: %q}\n", first.URL())
+	f.catchUp()
+	source.Script("ALTER TABLE customers RENAME COLUMN email TO mail")
+	f.text += fmt.Sprintf("  two: {url: %q}\n", second.URL())
+	f.exits("run --sink two", 2, "hidden column email is gone", "let the sink one catch up")
+	f.catchUp(Args("--sink", "one"))
+	f.exits("check", 2, "hides its column mail by an earlier name")
+	f.exits("run --sink two", 2, "customers.mail to the mask")
+	f.replace(`"*.email": hash`, `"*.email": hash, customers.mail: hash`)
+	requireNothingPrivate(t, second, f.catchUp())
+}
+
 func TestMasksWorkOnPostgres(t *testing.T) {
 	t.Parallel()
 	source, sink := NewPostgresSource(t), NewSink(t, SQLite)

@@ -62,6 +62,24 @@ func TestSoftDeleteKeepsTheValuesOfWhatACascadeOrARepairDeletes(t *testing.T) {
 	})
 }
 
+func TestDeletedRowsStayInTheirTableThroughCutOvers(t *testing.T) {
+	ForEachSink(t, func(t *testing.T, sink Sink) {
+		source := NewSource(t, GTIDOn)
+		source.Script(peopleTable)
+		f := softDeletingJob(t, source, sink)
+		job := f.start("run", FollowNewTables())
+		job.WaitLog(AllLive)
+		for i, want := range []string{"ann,gone;bob,live;cy,live", "ann,gone;bob,gone;cy,live", "ann,gone;bob,gone;cy,gone"} {
+			source.Script(fmt.Sprintf("DELETE FROM people WHERE id = %d; CREATE TABLE _people_gho LIKE people; ALTER TABLE _people_gho ADD c%[1]d INT;"+
+				"INSERT INTO _people_gho (id, name) SELECT id, name FROM people", i+1))
+			awaitRows(t, job, sink, "_people_gho", fmt.Sprintf("COUNT(c%d)", i+1), "0")
+			source.Script("RENAME TABLE people TO _people_del, _people_gho TO people; DROP TABLE _people_del")
+			awaitRows(t, job, sink, "people", fmt.Sprintf("COUNT(c%d)", i+1), "0")
+			awaitRows(t, job, sink, "people", "name, "+isDeleted, want)
+		}
+	})
+}
+
 func TestSoftDeleteOfMergedMembers(t *testing.T) {
 	ForEachSink(t, func(t *testing.T, sink Sink) {
 		m := newTenants(t, sink, twoTenants)

@@ -114,9 +114,9 @@ func TestUnsupportedTransformsAreRefusedBeforeAnyWrite(t *testing.T) {
 	t.Parallel()
 	c := peopleConf(t, NewSink(t, SQLite), "")
 	for transforms, want := range map[string]string{
-		`Sql { query = "select upper(name) from dual" }`: "function UPPER is not supported",
-		`Filter { include_fields = [id, nom] }`:          "names the column nom",
-		`Metadata { metadata_fields { Table = name } }`:  `"name"`,
+		`Sql { query = "select sum(age) s from dual" }`: "function SUM is not supported",
+		`Filter { include_fields = [id, nom] }`:         "names the column nom",
+		`Metadata { metadata_fields { Table = name } }`: `"name"`,
 	} {
 		c.transforms = transforms
 		c.exits("run", 2, "job.conf:", want)
