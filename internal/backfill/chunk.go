@@ -11,6 +11,8 @@ type chunkRead struct {
 	windowedRead
 	turn    *rangeRead
 	readers *Readers
+	// order is good for the rows that its window has kept.
+	order change.Ordering
 }
 
 // startChunk gives a reader a span of the table, if one is free.
@@ -52,7 +54,7 @@ func (c *chunkRead) settle() Outcome {
 		return Outcome{Ending: StreamLags}
 	}
 	f.gatherRead(c.rows, c.window, f.config.Sequence.Current())
-	f.gatherFolded(c.window, func(b *change.Batch, row int) bool { return c.turn.span.Holds(f.ordering, b, row) })
+	f.gatherFolded(c.window, func(b *change.Batch, row int) bool { return c.turn.span.Holds(c.order, b, row) })
 	progress.Remove(c.turn.span)
 	progress.Rows += int64(c.rows.Len())
 	f.config.Tables.NoteProgress(f.Table)

@@ -37,8 +37,9 @@ type Feed struct {
 
 	windows    []*Window
 	comparison *Comparison
-	// ordering is set while changes that precede their chunks are withheld.
-	ordering  change.Ordering
+	// orderer is set while changes that precede their chunks are withheld.
+	orderer  change.Orderer
+	unjudged *unjudged
 	chunkRows int
 	whole     *wholeRead
 	tries     wholeTries
@@ -92,10 +93,8 @@ func (f *Feed) Route(taken Taken) error {
 	switch {
 	case f.whole != nil:
 		return f.whole.holdBack(from)
-	case f.ordering != nil:
-		before := taken.batch.Bytes()
-		f.withhold(taken.batch, from)
-		bytes -= before - taken.batch.Bytes()
+	case f.orderer != nil:
+		f.awaitJudgement(from)
 	default:
 		for _, window := range f.windows {
 			window.Note(taken.batch, from)
@@ -106,26 +105,6 @@ func (f *Feed) Route(taken Taken) error {
 	}
 	f.config.Buffer.add(f, bytes)
 	return nil
-}
-
-// withhold takes back the changes from one row on whose chunks are yet to be
-// emitted. A chunk that is being read folds them in, and a later one sees them.
-func (f *Feed) withhold(b *change.Batch, from int) {
-	changes, early := f.emptyBatch(), f.emptyBatch()
-	defer f.scratch.Put(changes)
-	defer f.scratch.Put(early)
-	changes.AppendRows(b, from, b.Len())
-	b.Truncate(from)
-	for row := range changes.Len() {
-		into := b
-		if f.Table.Progress.Awaits(f.ordering, changes, row) {
-			into = early
-		}
-		into.AppendRows(changes, row, row+1)
-	}
-	for _, window := range f.windows {
-		window.Note(early, 0)
-	}
 }
 
 func (f *Feed) emptyBatch() *change.Batch { return f.recycled(&f.scratch) }
@@ -215,7 +194,7 @@ func (fs *Feeds) newFeed(t *catalog.Table) *Feed {
 		f.Source, f.Plan, f.Copy = t.Source(), plan, t.Destination()
 		f.Source.Befores, f.Source.Unused = plan.NeedsBefore(), plan.Unused()
 		if fs.config.Withholds && t.State == catalog.Backfilling && !t.ReadsWhole() {
-			f.ordering = fs.config.Reader.Ordering(f.Source)
+			f.orderer = fs.config.Reader.Orderer(f.Source)
 		}
 	}
 	return f

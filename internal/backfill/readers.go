@@ -111,6 +111,13 @@ func (rs *Readers) Settle(ctx context.Context) (*Outcome, error) {
 	}
 	r, f := result.Task, result.Task.feed()
 	defer r.release()
+	if chunk, is := r.(*chunkRead); is && !r.Void() && result.Err == nil {
+		if result.Err = chunk.judge(ctx); change.IsTransient(result.Err) {
+			return nil, result.Err
+		} else if result.Err != nil {
+			result.Err = &change.RecopyError{Reason: UnplacedChanges}
+		}
+	}
 	var outcome Outcome
 	switch {
 	case r.Void():

@@ -35,7 +35,7 @@ type windowedRead struct {
 // openWindow begins a read. Its window keeps the changed rows if the feed withholds them.
 func openWindow(f *Feed) windowedRead {
 	window := NewWindow(f.Source.Key, f.Plan.Omits, f.config.Limits.WindowBytes)
-	if f.ordering != nil {
+	if f.orderer != nil {
 		window = NewFoldingWindow(f.Source.Key, f.Plan.NewBatch(), f.config.Limits.WindowBytes)
 	}
 	f.windows = append(f.windows, window)

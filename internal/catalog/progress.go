@@ -43,10 +43,7 @@ func (p *Progress) Free() *Span {
 	return nil
 }
 
-// Awaits reports whether a row lies in a range that is left.
-func (p *Progress) Awaits(order change.Ordering, b *change.Batch, row int) bool {
-	return slices.ContainsFunc(p.Left, func(s *Span) bool { return s.Holds(order, b, row) })
-}
+
 
 // Cut ends a span at a key within it, and returns the rest as a free span of its own.
 func (p *Progress) Cut(span *Span, at change.Key) (rest *Span) {

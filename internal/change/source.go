@@ -85,8 +85,8 @@ type Reader interface {
 	Split(ctx context.Context, t *Table, r Range, rows int) (Key, error)
 	// LastKey returns the highest key in r, or nil if r holds no row.
 	LastKey(ctx context.Context, t *Table, r Range) (Key, error)
-	// Ordering returns nil for a table whose Order only the server can work out.
-	Ordering(t *Table) Ordering
+	// Orderer returns nil for a table whose rows can't be compared with its Keys.
+	Orderer(t *Table) Orderer
 	// ReadChunk reads the first rows of r into an empty batch. If it stopped at
 	// a limit, it returns the key of the last one.
 	ReadChunk(ctx context.Context, t *Table, r Range, limit ChunkLimit, into *Batch) (last Key, err error)
@@ -140,13 +140,7 @@ type RowKey [][]byte
 // A Range holds the keys above After, up to and including Through. A nil bound is open.
 type Range struct{ After, Through Key }
 
-// An Ordering compares a row of a table with a Key, exactly as the source would. It belongs to one goroutine.
-type Ordering func(b *Batch, row int, k Key) int
 
-// Holds reports whether a row lies in the range.
-func (r Range) Holds(compare Ordering, b *Batch, row int) bool {
-	return (r.After == nil || compare(b, row, r.After) > 0) && (r.Through == nil || compare(b, row, r.Through) <= 0)
-}
 
 // A ChunkLimit ends a chunk at whichever of the two comes first.
 type ChunkLimit struct{ Rows, Bytes int }

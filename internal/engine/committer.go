@@ -147,6 +147,13 @@ func (c *committer) deliver(commit bool) error {
 	if !c.buffer.Empty() {
 		c.markDirty()
 	}
+	if err := c.buffer.Judge(c.ctx, func(f *backfill.Feed) {
+		if f.Table.Followed() {
+			c.catalog.Readmit(f.Table, backfill.UnplacedChanges)
+		}
+	}); err != nil {
+		return err
+	}
 	gathered, contents := c.buffer.Take()
 	d := &delivery{gathered: gathered, contents: contents}
 	for _, g := range gathered {

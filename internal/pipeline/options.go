@@ -29,7 +29,7 @@ func (p *Pipeline) CatalogOptions() catalog.Options {
 
 // cannotChunk also holds where nothing could tell which of a table's changes precede their chunks.
 func (p *Pipeline) cannotChunk(t *change.Table) bool {
-	return !t.SortsByIndex() || p.KeepsChangelogValid() && p.Source.Reader.Ordering(t) == nil
+	return !t.SortsByIndex() || p.KeepsChangelogValid() && p.Source.Reader.Orderer(t) == nil
 }
 
 // Layouts returns what decides the layouts of the job's copies.

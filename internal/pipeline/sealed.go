@@ -28,21 +28,28 @@ func (s sealingReader) sealing(t *change.Table, r change.Range, read func(change
 	if !t.SecretOrder {
 		return read(r)
 	}
+	if r, err = s.opened(r); err != nil {
+		return nil, err
+	}
+	key, err := read(r)
+	for _, part := range key {
+		sealed = append(sealed, s.cipher.Seal(nil, nil, part, nil))
+	}
+	return sealed, err
+}
+
+func (s sealingReader) opened(r change.Range) (change.Range, error) {
 	var bounds [2]change.Key
 	for i, bound := range []change.Key{r.After, r.Through} {
 		for _, part := range bound {
 			opened, err := s.cipher.Open([]byte{}, nil, part, nil)
 			if err != nil {
-				return nil, &change.RecopyError{Reason: "its backfill was begun under another key of the masks"}
+				return r, &change.RecopyError{Reason: "its backfill was begun under another key of the masks"}
 			}
 			bounds[i] = append(bounds[i], opened)
 		}
 	}
-	key, err := read(change.Range{After: bounds[0], Through: bounds[1]})
-	for _, part := range key {
-		sealed = append(sealed, s.cipher.Seal(nil, nil, part, nil))
-	}
-	return sealed, err
+	return change.Range{After: bounds[0], Through: bounds[1]}, nil
 }
 
 func (s sealingReader) Split(ctx context.Context, t *change.Table, r change.Range, rows int) (change.Key, error) {
@@ -57,9 +64,26 @@ func (s sealingReader) ReadChunk(ctx context.Context, t *change.Table, r change.
 	return s.sealing(t, r, func(r change.Range) (change.Key, error) { return s.Reader.ReadChunk(ctx, t, r, limit, into) })
 }
 
-func (s sealingReader) Ordering(t *change.Table) change.Ordering {
-	if t.SecretOrder {
-		return nil
+func (s sealingReader) Orderer(t *change.Table) change.Orderer {
+	inner := s.Reader.Orderer(t)
+	if inner == nil || !t.SecretOrder {
+		return inner
 	}
-	return s.Reader.Ordering(t)
+	return func(ctx context.Context, b *change.Batch, sealed []change.Range) (_ change.Ordering, err error) {
+		// A sealed part has a nonce of its own, so a key's first tells it from all others.
+		ranges, keys := make([]change.Range, len(sealed)), map[string]change.Key{}
+		for i, r := range sealed {
+			if ranges[i], err = s.opened(r); err != nil {
+				return nil, err
+			}
+			if r.After != nil {
+				keys[string(r.After[0])] = ranges[i].After
+			}
+			if r.Through != nil {
+				keys[string(r.Through[0])] = ranges[i].Through
+			}
+		}
+		order, err := inner(ctx, b, ranges)
+		return func(b *change.Batch, row int, k change.Key) int { return order(b, row, keys[string(k[0])]) }, err
+	}
 }

@@ -226,8 +226,10 @@ func (t *trial) readRange(r change.Range) string {
 		b := change.NewBatch(t.table.Schema)
 		last, err := t.Reader.ReadChunk(t.Context(), t.table, r, change.ChunkLimit{Rows: 2, Bytes: 1 << 20}, b)
 		t.must(err)
+		order, err := t.Reader.Orderer(t.table)(t.Context(), b, []change.Range{r})
+		t.must(err)
 		for row := range b.Len() {
-			if b.Len() > 2 || !r.Holds(t.Reader.Ordering(t.table), b, row) {
+			if b.Len() > 2 || !r.Holds(order, b, row) {
 				t.Errorf("the chunk %s is too long, or its order puts it outside its range", spell(b))
 			}
 		}

@@ -131,7 +131,7 @@ type Database struct {
 	// hasSlot is explained in slot.go. publishedAfter holds, by a table's identity, the last transaction whose rows of it are not sent.
 	hasSlot        bool
 	publishedAfter map[int]int
-	// ordersKeys is false if only the server can compare keys, as with text.
+	// ordersKeys is false if keys can't be compared with the ends of chunks, as with floats.
 	ordersKeys bool
 	leases     map[string]*source
 	news       []sched.Signal

@@ -207,13 +207,21 @@ func (s *source) LastKey(ctx context.Context, t *change.Table, r change.Range) (
 	return keyOf(rows[len(rows)-1][0]), nil
 }
 
-func (s *source) Ordering(*change.Table) change.Ordering {
+// Orderer has the server compare, as with text, which takes a call that may fail.
+func (s *source) Orderer(*change.Table) change.Orderer {
 	if !s.db.ordersKeys {
 		return nil
 	}
-	return func(b *change.Batch, row int, k change.Key) int {
-		return cmp.Compare(change.Signed(b.Columns[0].Value(row)), valueOf(k))
-	}
+	return change.NewOrderer([]change.Comparer{{Ask: func(ctx context.Context, values, bounds [][]byte) (digits []string, err error) {
+		for _, value := range values {
+			var answer []byte
+			for _, bound := range bounds {
+				answer = append(answer, byte('1'+cmp.Compare(change.Signed(value), valueOf(change.Key{bound}))))
+			}
+			digits = append(digits, string(answer))
+		}
+		return digits, s.link.call(ctx, func() error { return nil })
+	}}})
 }
 
 func (s *source) ReadChunk(ctx context.Context, t *change.Table, r change.Range, limit change.ChunkLimit, into *change.Batch) (change.Key, error) {

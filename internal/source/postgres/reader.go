@@ -147,37 +147,6 @@ func (s *Source) LastKey(ctx context.Context, t *change.Table, r change.Range) (
 	return s.key(ctx, q, "SELECT "+q.names(q.order())+q.from()+" ORDER BY "+strings.Join(descending, ", ")+" LIMIT 1")
 }
 
-// Ordering implements change.Reader. Only the server knows its collations.
-func (s *Source) Ordering(t *change.Table) change.Ordering {
-	positions := newStatement(t).order()
-	bounds := make([]change.Vector, len(positions))
-	for i, at := range positions {
-		c := &t.Schema.Columns[at]
-		if bounds[i] = change.NewVector(&c.Type, false); c.Type.Native != "uuid" &&
-			!slices.Contains([]change.Kind{change.Int, change.Date, change.DateTime, change.Time, change.Binary}, c.Type.Kind) {
-			return nil
-		}
-	}
-	return func(b *change.Batch, row int, k change.Key) (order int) {
-		for i := 0; i < len(k) && order == 0; i++ {
-			c := &t.Schema.Columns[positions[i]]
-			bounds[i].Truncate(0)
-			value := b.Columns[positions[i]].Value(row)
-			switch err := appendValue(&bounds[i], c, k[i]); {
-			case err != nil: // its chunk has the table copied again
-				return -1
-			case bounds[i].Width == 0:
-				order = bytes.Compare(value, bounds[i].Value(0))
-			case c.Type.Unsigned:
-				order = cmp.Compare(change.Uint(value), change.Uint(bounds[i].Value(0)))
-			default:
-				order = cmp.Compare(change.Signed(value), change.Signed(bounds[i].Value(0)))
-			}
-		}
-		return order
-	}
-}
-
 // A result is the rows of a SELECT of all of a table's columns.
 type result struct {
 	*pgconn.ResultReader
