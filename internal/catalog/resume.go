@@ -80,6 +80,8 @@ func (c *Catalog) StepFailed(cause error) (recovered bool, err error) {
 
 	isSubject := func(held *change.Copy) bool { return held != nil && held.ID == step.Copy.ID }
 	switch {
+	case errors.Is(cause, change.ErrStepRefused) && step.Action == change.Alter && !c.options.Park: // the next start tries it again
+		return false, &TableError{Table: t.Name, Err: cause}
 	case step.Action == change.Alter || step.Action == change.RaiseFloor || step.Action == change.Truncate && !step.Copy.Adopted():
 		if isSubject(t.Copy) {
 			t.Copy = t.Copy.WithLayout(nil)

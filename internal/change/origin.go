@@ -13,6 +13,8 @@ type Origin struct {
 	// Transaction is the event's transaction's global id, if it has one, and Time is when that committed.
 	Transaction string
 	Time        time.Time
+	// Began is the Offset of its transaction's first rows, by which one without a global id is known.
+	Began uint64
 	// Server and Session are the source's numbers for where the event began. 0 is unknown.
 	Server  uint32
 	Session uint32
@@ -26,7 +28,7 @@ type PackedOrigin []byte
 // The places of a PackedOrigin's fixed parts. The segment and the transaction follow them.
 const (
 	packedOffset, packedTime, packedServer, packedSession = 0, 8, 16, 20
-	packedSegmentLength, packedSegment                    = 24, 26
+	packedBegan, packedSegmentLength, packedSegment = 24, 32, 34
 	packedRowSize                                         = 4
 )
 
@@ -34,7 +36,7 @@ const (
 func (o *Origin) AppendPacked(dst []byte, row uint32) PackedOrigin {
 	le := binary.LittleEndian
 	dst = le.AppendUint64(le.AppendUint64(dst, o.Offset), uint64(o.Time.UnixMicro()))
-	dst = le.AppendUint32(le.AppendUint32(dst, o.Server), o.Session)
+	dst = le.AppendUint64(le.AppendUint32(le.AppendUint32(dst, o.Server), o.Session), o.Began)
 	dst = append(le.AppendUint16(dst, uint16(len(o.Segment))), o.Segment...)
 	return le.AppendUint32(append(dst, o.Transaction...), row)
 }
@@ -55,7 +57,10 @@ func (p PackedOrigin) UnixMicro() int64 { return Signed(p[packedTime:packedServe
 func (p PackedOrigin) Server() uint64 { return Uint(p[packedServer:packedSession]) }
 
 // Session is Origin.Session.
-func (p PackedOrigin) Session() uint64 { return Uint(p[packedSession:packedSegmentLength]) }
+func (p PackedOrigin) Session() uint64 { return Uint(p[packedSession:packedBegan]) }
+
+// Began is Origin.Began.
+func (p PackedOrigin) Began() uint64 { return Uint(p[packedBegan:packedSegmentLength]) }
 
 // Segment is Origin.Segment.
 func (p PackedOrigin) Segment() []byte {

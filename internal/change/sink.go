@@ -29,6 +29,10 @@ type Capabilities struct {
 	Atomic bool
 	// NeedsBefores means that a changelog spells an update as the removal of the row as it was.
 	NeedsBefores bool
+	// CommitEvery, unless 0, is how often it wants a Commit even while nothing changes.
+	CommitEvery time.Duration
+	// Replay is set if a changelog's events can be read back. It keeps what they leave of some copies in a directory.
+	Replay func(copies []*Copy, dir string) Replay
 	// LateWrites means that rows may land after their writer has died, unless they are below their table's floor.
 	LateWrites bool
 	// BulkBytes, unless 0, is the size from which writes cost less if several share a Commit.
@@ -134,6 +138,25 @@ type Customizer interface {
 	// ApplyOptions returns a plain layout with the user's sort key, partitioning and column types.
 	ApplyOptions(ctx context.Context, plain *Layout, options TableOptions) (*Layout, error)
 }
+
+// A Replay holds what a consumer has of some copies. Scan first reads the events that have come since the last.
+// A value is as Stored gives it, and is never parsed.
+type Replay interface {
+	Scan(ctx context.Context, c *Copy, l Lookup, each func(row [][]byte) error) error
+	// Stored returns a function that spells a field's values. It belongs to one goroutine.
+	Stored(f *Field) func(value []byte) []byte
+	// IsPlain reports whether that is as Type.AppendText does.
+	IsPlain(f *Field) bool
+	// Fault says how a copy's events so far are not a valid changelog, or is empty.
+	Fault(c *Copy) string
+	Close()
+}
+
+// ErrNotReplayable marks the error of a Replay whose events can't tell what a copy holds.
+var ErrNotReplayable = errors.New("its events can't be replayed")
+
+// ErrStepRefused marks the error of a step that a new copy would meet too.
+var ErrStepRefused = errors.New("it is refused")
 
 // A Merger deletes rows from a merged table, whose first field names their member.
 type Merger interface {

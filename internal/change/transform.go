@@ -79,8 +79,16 @@ type Concealment struct {
 	Matches      func(column string) bool
 	// How is Exclude or one of Masks.
 	How string
-	// Key gives the secret of a Hash.
+	// Key gives the secret of a Hash, or the salt of a Salted.
 	Key func() string
+	// Length is that of Stars or of a Cut. Algorithm is that of a Salted, by its name in Java, which Serialized gives a text as Java writes objects.
+	Length     int
+	Algorithm  string
+	Serialized bool
+	// OfDebezium means that Debezium would leave the column as it is in a key, so a key that has it is refused.
+	OfDebezium bool
+	// MatchesIn, if set, takes the place of Matches.
+	MatchesIn func(table TableName, column string) bool
 }
 
 // The ways to conceal a column.
@@ -90,9 +98,16 @@ const (
 	LastFour = "last4"
 	Redact   = "redact"
 	Nullify  = "nullify"
+	// These three are Debezium's, and leave all but text alone.
+	Stars  = "stars"
+	Cut    = "cut"
+	Salted = "salted"
 )
 
-// Masks are those that keep the column.
+// Digests holds the algorithms of a Salted.
+var Digests = map[string]func() hash.Hash{"MD5": md5.New, "SHA-1": sha1.New, "SHA-224": sha256.New224, "SHA-256": sha256.New, "SHA-384": sha512.New384, "SHA-512": sha512.New}
+
+// Masks are those of ours that keep the column.
 var Masks = []string{Hash, LastFour, Redact, Nullify}
 
 // A Merge makes tables the members of others, in which Column tells their rows apart.

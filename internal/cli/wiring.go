@@ -17,6 +17,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/sink/events"
 	"github.com/tailrace-cdc/tailrace/internal/sink/files"
 	"github.com/tailrace-cdc/tailrace/internal/sink/kafka"
+	"github.com/tailrace-cdc/tailrace/internal/sink/registry"
 	"github.com/tailrace-cdc/tailrace/internal/sink/sqldb"
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql"
 	"github.com/tailrace-cdc/tailrace/internal/source/postgres"
@@ -72,7 +73,7 @@ func openSource(ctx context.Context, j *job.Job, chain transform.Chain, log *slo
 			Host: e.Host, Port: e.Port, User: e.User, Password: e.Password.Reveal(), Database: e.Database, TLS: e.TLS, Timeout: j.Source.ConnectTimeout,
 			LockWait: j.Source.LockWait, Slot: j.SlotName(), Publication: j.PublicationName(), Adjust: adjust, Log: log,
 			Origins: origins, Until: j.Source.Stop.Time, Selection: j.Selection(false), WithoutLog: start.Mode == job.StartSnapshot,
-			Start: postgres.Start{Earliest: start.Mode == job.StartEarliest, LSN: start.LSN, Time: start.Time},
+			Start: postgres.Start{Earliest: start.Mode == job.StartEarliest, LSN: start.LSN, Time: start.Time, Done: start.Done},
 		})
 	}
 	return mysql.Open(ctx, mysql.Config{
@@ -101,30 +102,37 @@ func openSink(ctx context.Context, j *job.Job, pipe *files.Pipe, log *slog.Logge
 	case "sqlite":
 		return sqldb.OpenSQLite(ctx, e.Path, j.CheckpointName(), log)
 	case "console", "stdout":
-		return newChangelog(pipe, j, adjust), nil
+		return newChangelog(pipe, j, adjust)
 	case "file":
 		directory, err := files.OpenDirectory(j.Directory(), j.CheckpointName(), j.Sink.RollBytes)
 		if err != nil {
 			return nil, err
 		}
-		return newChangelog(directory, j, adjust), nil
+		return newChangelog(directory, j, adjust)
 	case "kafka":
 		cluster, err := kafka.Open(ctx, kafka.Config{Options: j.Sink.Kafka, Brokers: e.Brokers, User: e.User,
 			Password: e.Password.Reveal(), TLS: e.TLS, Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout})
 		if err != nil {
 			return nil, err
 		}
-		return newChangelog(cluster, j, adjust), nil
+		return newChangelog(cluster, j, adjust)
 	default:
 		return nil, fmt.Errorf("no sink has the scheme %s", e.Scheme)
 	}
 }
 
-func newChangelog(transport changelog.Transport, j *job.Job, adjust change.AdjustFunc) *change.Sink {
+func newChangelog(transport changelog.Transport, j *job.Job, adjust change.AdjustFunc) (_ *change.Sink, err error) {
 	options := events.Options(j.Sink.Events)
-	return changelog.New(transport, changelog.Config{Format: events.New(options), Events: options, Topic: j.Sink.Topic, ExactlyOnce: j.Source.ExactlyOnce,
+	config := changelog.Config{Format: events.New(options), Events: options, Topic: j.Sink.Topic, ExactlyOnce: j.Source.ExactlyOnce,
 		Routing: fmt.Sprint(j.Sink.Kafka.Partition), Append: j.Sink.DataSaveMode == job.AppendData, Replace: j.Sink.DropData,
-		Shared: j.Pipeline.Source != "", Adjust: adjust})
+		Source: j.Pipeline.Source, Adjust: adjust}
+	if r := &j.Sink.Registry; options.IsAvro() {
+		if config.Registry, err = registry.Open(registry.Config{URLs: r.URLs, User: r.User, Password: r.Password.Reveal(), TLS: r.TLS, Timeout: j.Source.ConnectTimeout}); err != nil {
+			transport.Close()
+			return nil, err
+		}
+	}
+	return changelog.New(transport, config), nil
 }
 
 // soleSchema returns the schema that takes every table, or "" if that depends on the table.

@@ -88,7 +88,8 @@ func (c *committer) nextCommit() uint64 {
 func (c *committer) hasCommitted(number uint64) bool { return c.courier.commits >= number }
 
 func (c *committer) commitEvery() time.Duration {
-	return max(pipeline.IdleCommitEvery, c.pipeline.Job.Sink.FlushInterval)
+	every := max(pipeline.IdleCommitEvery, c.pipeline.Job.Sink.FlushInterval)
+	return min(every, cmp.Or(c.pipeline.Sink.CommitEvery, every))
 }
 
 // deliverIfDue commits at most once per interval, unless a batch fills first. A sink that is busy
@@ -213,7 +214,7 @@ func (c *committer) addCheckpoint(d *delivery) (err error) {
 	}
 	d.head = &checkpoint.Head{Position: c.recoveredPosition, Sequence: c.sequence.AtBoundary(), Ledger: c.catalog.Ledger(),
 		Shards: p.Job.Shard.Count, Definition: c.definition, FirstName: c.firstName, Heartbeat: checkpoint.Heartbeat{Position: c.stream.Position().String(),
-			SavedAt: now, BackfilledAt: c.backfilledAt, CommitEvery: c.commitEvery(), Stopped: c.concluding}}
+			SavedAt: now, BackfilledAt: c.backfilledAt, CommitEvery: max(c.commitEvery(), pipeline.IdleCommitEvery), Stopped: c.concluding}}
 	state := c.describe(d.head)
 	if d.head.Position == nil {
 		if d.head.Position, err = c.stream.Bookmark(); err != nil {

@@ -39,8 +39,8 @@ type follower struct {
 
 	// currentAsOf is the moment up to which the stream has been read.
 	currentAsOf time.Time
-	// transaction numbers the one in hand.
-	transaction uint64
+	// transaction numbers the one in hand, and began is its change.Origin.Began.
+	transaction, began uint64
 	// hasRows means that it has changed a followed table, and hasStatements that it holds a statement.
 	hasRows, hasStatements bool
 	// created holds the tables that it has made for its rows.
@@ -116,6 +116,12 @@ func (f *follower) takeRows(e *change.Event) error {
 	feed := f.feeds.Of(t)
 	if !feed.Follows() {
 		return nil
+	}
+	if e.Origin != nil {
+		if !f.hasRows {
+			f.began = e.Origin.Offset
+		}
+		e.Origin.Began = f.began
 	}
 	f.hasRows = true
 	taken, err := feed.Decode(f.ctx, e, f.transaction)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
@@ -42,6 +43,8 @@ type Start struct {
 	GTIDs string
 	// LSN takes the place of those three for PostgreSQL.
 	LSN string
+	// Done is what Debezium has read of a slot that StartEarliest begins in.
+	Done change.Done
 	// SkipEvents is how many events to pass over at that place, and SkipRows how many rows of the next.
 	SkipEvents, SkipRows int
 	// Time, in UTC, is that of the earliest change to take.
@@ -127,6 +130,10 @@ var boundOptions = []option{{
 	key:     keyStartTime,
 	help:    "Where `timestamp` starts: milliseconds since 1970, or a time such as `2026-01-31T08:00:00Z`.",
 	binding: parsed("time", parseInstant, func(d *draft) *time.Time { return &d.job.Source.Start.Time }),
+}, {
+	key:     keyDebeziumOffset,
+	help:    "Debezium's last offset, as JSON. The job [takes over](migrating-from-debezium.md) from there, and writes after its records.",
+	binding: binding{takes: "text", apply: (*draft).setDebeziumOffset},
 }, {
 	key: keyStopMode, fallback: "never",
 	help:    "When the job exits 0 by itself. `latest` finishes every backfill, and catches up with the source as it was at the start.",
@@ -217,7 +224,9 @@ func (d *draft) checkBounds() {
 		return
 	}
 	d.applyJobMode()
-	if !d.onlyWith(start.Mode == StartSpecific, keyStartupMode, "specific", keyStartFile, keyStartOffset, keyStartGTIDs, keyStartLSN, keySkipEvents, keySkipRows) {
+	if d.given[keyDebeziumOffset] != nil {
+		d.onlyFor(false, "a start without Debezium's offset", keyStartFile, keyStartOffset, keyStartGTIDs, keyStartLSN, keySkipEvents, keySkipRows)
+	} else if !d.onlyWith(start.Mode == StartSpecific, keyStartupMode, "specific", keyStartFile, keyStartOffset, keyStartGTIDs, keyStartLSN, keySkipEvents, keySkipRows) {
 		*start = Start{Mode: start.Mode, Time: start.Time}
 	} else if d.readsPostgres() {
 		d.needs(keyStartupMode, "specific", keyStartLSN)

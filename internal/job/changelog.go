@@ -11,6 +11,11 @@ import (
 // IsChangelog reports whether the sink appends events, and holds no tables.
 func (s Sink) IsChangelog() bool { return isChangelog(s.Endpoint.Scheme) }
 
+// CanBeRead reports whether verify can read the sink back.
+func (s Sink) CanBeRead() bool {
+	return !s.IsChangelog() || !isPipe(s.Endpoint.Scheme) && slices.Contains(debeziumFormats, s.Events.Format)
+}
+
 // Topic returns a table's topic, by its name in the sink, or "" if it takes Debezium's.
 func (s Sink) Topic(table change.TableName) string { return s.topic.fill(table) }
 
@@ -32,17 +37,20 @@ const (
 	keyTransactions  = "sink.transaction.timeout"
 
 	formatCompatible = "compatible_debezium_json"
+	formatAvro = "avro"
+	mechanismBearer, mechanismIAM = "OAUTHBEARER", "AWS_MSK_IAM"
 )
 
 var (
-	formats          = []string{"debezium", formatCompatible, "debezium_json", "canal_json", "json"}
-	mechanisms       = []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}
+	debeziumFormats = []string{"debezium", formatAvro, formatCompatible}
+	formats          = slices.Concat(debeziumFormats, []string{"debezium_json", "canal_json", "json"})
+	mechanisms       = []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", mechanismBearer, mechanismIAM}
 	transactionRange = durationRange{least: time.Second, most: time.Hour, bareIsMillis: true}
 )
 
 var eventOptions = []option{{
 	key: keyFormat, fallback: "debezium",
-	help:    "How Kafka, files and `stdout:` spell a change. The first two are Debezium's envelope; the others are SeaTunnel's own. See [events](events.md).",
+	help:    "How Kafka, files and `stdout:` spell a change. The first three are Debezium's envelope; the others are SeaTunnel's own. See [events](events.md).",
 	binding: word(formats, func(d *draft) *string { return &d.job.Sink.Events.Format }),
 }, {
 	key:     keyTopicPrefix,
@@ -133,15 +141,17 @@ func keysOf(rows []option) (keys []string) {
 func (d *draft) checkChangelog() {
 	sink := &d.job.Sink
 	scheme, events := sink.Endpoint.Scheme, &sink.Events
-	isKafka, isDebezium := scheme == schemeKafka, events.Format == formats[0] || events.Format == formatCompatible
-	d.onlyFor(isKafka, "Kafka", append(keysOf(kafkaOptions), keyKeySchemas)...)
+	isKafka, isDebezium := scheme == schemeKafka, slices.Contains(debeziumFormats, events.Format)
+	d.onlyFor(isKafka, "Kafka", append(keysOf(slices.Concat(kafkaOptions, consumerOptions, bearerOptions)), keyKeySchemas)...)
+	d.checkRegistry()
 	d.onlyFor(scheme == schemeFile, "files", keysOf(fileOptions)...)
-	d.onlyFor(isChangelog(scheme) && scheme != schemeConsole, "Kafka, files and stdout:", keysOf(eventOptions)...)
+	d.onlyFor(isChangelog(scheme) && scheme != schemeConsole, "Kafka, files and stdout:", keysOf(slices.Concat(eventOptions, spellingOptions))...)
 	if !isChangelog(scheme) {
 		return
 	}
 	d.onlyFor(false, "sinks that hold tables", keyCustomSQL)
 	d.onlyFor(isDebezium || d.failed[keyFormat], "Debezium's format", keySchemas, keyKeySchemas, keyValueSchemas, keyDecimals, keyUnsigned, keyTombstones, keyAnnouncements)
+	d.onlyFor(isDebezium || d.failed[keyFormat], "Debezium's format", keysOf(slices.Concat(spellingOptions, consumerOptions))...)
 	d.onlyFor(!isDebezium, "SeaTunnel's own formats, as Debezium's key is the table's, or sink.primary_keys", keyKeyFields)
 
 	unset := func(key string, field *bool, value bool) {
@@ -160,7 +170,7 @@ func (d *draft) checkChangelog() {
 	}
 	events.Database = d.job.Source.Database()
 	events.Server, events.Keyed, events.Zone = cmp.Or(events.Server, d.job.Name), isKafka, d.job.Source.Zone
-	switch {
+	switch d.checkConsumers(); {
 	case scheme == schemeConsole:
 		events.Format = schemeConsole
 	case events.Format == "json":
@@ -179,7 +189,9 @@ func (d *draft) checkKafka() {
 		d.errs.Addf(d.at(keyPartition), "%s and %s are both given; keep one", keyPartition, keyKeyFields)
 	}
 	switch kafka.Mechanism = cmp.Or(kafka.Mechanism, d.sink.url.mechanism); {
-	case d.failed[keyMechanism]:
+	case d.failed[keyMechanism] || kafka.Mechanism == mechanismIAM && login.User == "" && login.Password.Reveal() == "":
+	case (kafka.Mechanism == mechanismBearer) != (d.given[keyTokenURL] != nil):
+		d.errs.Addf(cmp.Or(d.at(keyTokenURL), d.at(keySinkURL)), "%s and %s go together; give both or neither", mechanismBearer, keyTokenURL)
 	case kafka.Mechanism == "" && (login.User != "" || login.Password.Reveal() != ""):
 		d.errs.Addf(d.at(keySinkURL), "the login to Kafka has no mechanism; end %s with ?sasl=, or set %s, to %s", keySinkURL, keyMechanism, tree.OneOf(mechanisms))
 	case kafka.Mechanism != "" && (login.User == "" || login.Password.Reveal() == ""):

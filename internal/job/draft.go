@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/job/debezium"
 	"github.com/tailrace-cdc/tailrace/internal/job/seatunnel"
 	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
@@ -22,7 +23,10 @@ type draft struct {
 	// failed marks refused options, so that no rule adds a problem that only follows from them.
 	failed map[string]bool
 
-	source, sink                  connection
+	source, sink, registry                  connection
+	consumers consumerDraft
+	// connector is set if the job has a file of Debezium's.
+	connector *debezium.Translator
 	tables                        []tableEntry
 	tablePattern, databasePattern *regexp.Regexp
 	declaredKeys                  []declaredKey
@@ -50,7 +54,9 @@ func (d *draft) applyOptions() {
 		}
 		err := o.apply(d, tree.Argument{Value: v, Env: d.env})
 		d.failed[o.key] = err != nil
-		d.errs.Add(v.At, o.key, err)
+		if d.errs.Add(v.At, o.key, err); o.key == keySinkURL && d.connector != nil {
+			d.fitConnector()
+		}
 	}
 }
 
@@ -69,7 +75,9 @@ func (d *draft) warnf(format string, args ...any) {
 // finish applies the rules that span several options.
 func (d *draft) finish() {
 	source := &d.job.Source
-	d.job.Named = d.given[keyName] != nil
+	if d.job.Named = d.given[keyName] != nil; d.connector != nil {
+		d.addConnectorSteps()
+	}
 	source.Endpoint = d.endpoint("source", "--from mysql://user:password@host:3306/database", &d.source)
 	d.job.Sink.Endpoint = d.endpoint("sink", "--to clickhouse://user:password@host:9000/database", &d.sink)
 	source.SchemaChanges.disabled = !d.changesEnabled

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/job/debezium"
 	"github.com/tailrace-cdc/tailrace/internal/job/seatunnel"
 	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
@@ -86,7 +87,11 @@ func loadAll(text string, in Input, readText func(path string) (string, error)) 
 		env = os.LookupEnv
 	}
 	var drafts []*draft
-	if seatunnel.IsFile(in.File) {
+	if connector, failure := debezium.Read(text, in.File, env.Under(variables), readText); failure != nil {
+		err = failure
+	} else if connector != nil {
+		drafts = readConnector(connector)
+	} else if seatunnel.IsFile(in.File) {
 		drafts, err = readSeaTunnel(text, in.File, seatunnel.Translator{Env: env, Variables: variables, ReadText: readText})
 	} else {
 		drafts, err = readYAML(text, in.File)

@@ -53,7 +53,7 @@ var options = slices.Concat(
 	connectionOptions("source", "The MySQL server or the PostgreSQL database to read.", func(d *draft) *connection { return &d.source }),
 	tableOptions, postgresOptions, boundOptions, readOptions, newTableOptions, schemaChangeOptions,
 	connectionOptions("sink", "Where the copy goes.", func(d *draft) *connection { return &d.sink }),
-	targetOptionRows, writeOptions, eventOptions, kafkaOptions, fileOptions,
+	targetOptionRows, writeOptions, eventOptions, spellingOptions, kafkaOptions, consumerOptions, registryOptions, bearerOptions, fileOptions,
 )
 
 func connectionOptions(section, purpose string, of func(*draft) *connection) []option {

@@ -38,6 +38,7 @@ type Sink struct {
 	Quiet bool
 	// Events is for the sinks that are changelogs, Kafka for that one, and RollBytes for files.
 	Events    change.EventOptions
+	Registry Registry
 	Kafka     kafkaoptions.Options
 	RollBytes int
 	// FlushInterval and BatchBytes bound how long and how much a batch gathers.
@@ -266,6 +267,9 @@ func parseNegated(text string) (bool, error) {
 // checkSink applies the rules that span the sink's options.
 func (d *draft) checkSink() {
 	sink := &d.job.Sink
+	if d.given[keyDebeziumOffset] != nil && d.given[keyDataSaveMode] == nil {
+		sink.DataSaveMode = AppendData
+	}
 	sink.DropData = sink.DataSaveMode == DropExistingData || sink.SchemaSaveMode == RecreateSchema
 	sink.TakeOver = sink.DataSaveMode == AppendData && d.given[keyDataSaveMode] != nil
 

@@ -5,8 +5,12 @@ import "time"
 
 // Options are a job's settings for Kafka.
 type Options struct {
-	// Mechanism is PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, or "" for no login.
+	// Mechanism is PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM, or "" for no login.
 	Mechanism string
+	// TokenURL, Scopes and Extensions are for OAUTHBEARER.
+	TokenURL   string
+	Scopes     []string
+	Extensions map[string]string
 	// Compression is none, gzip, snappy, lz4 or zstd.
 	Compression string
 	// Partitions and Replicas are for new topics. 0 leaves them to the broker.

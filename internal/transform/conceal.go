@@ -18,12 +18,17 @@ import (
 type mask struct {
 	*change.Concealment
 	origin string
+	// column is the type that it has been put on.
+	column change.Type
 }
 
 const stars = "****"
 
 // masker returns a function that appends what stands for a text. It belongs to one goroutine.
 func (m mask) masker() func(dst, text []byte) []byte {
+	if m.isDebeziums() {
+		return m.debeziumMasker()
+	}
 	switch m.How {
 	case change.Hash:
 		mac, sum := hmac.New(sha256.New, []byte(m.Key())), make([]byte, 0, sha256.Size)
@@ -54,8 +59,15 @@ var keyDigests sync.Map
 
 // spelling is stored in Layout.Concealed, so it never changes. It tells two keys apart, and is too short to confirm a guess.
 func (m mask) spelling() string {
-	if m.How != change.Hash {
-		return m.How
+	how := m.How
+	switch m.How {
+	case change.Hash:
+	case change.Salted:
+		how += fmt.Sprint(":", m.Algorithm, ":", m.Serialized)
+	case change.Stars, change.Cut:
+		return fmt.Sprint(how, ":", m.Length)
+	default:
+		return how
 	}
 	digest, known := keyDigests.Load(m.Key())
 	if !known {
@@ -63,7 +75,7 @@ func (m mask) spelling() string {
 		digest, _ = pbkdf2.Key(sha256.New, m.Key(), []byte("tailrace mask"), rounds, size) // it fails only for a size out of range
 		keyDigests.Store(m.Key(), digest)
 	}
-	return fmt.Sprintf("%s:%x", m.How, digest)
+	return fmt.Sprintf("%s:%x", how, digest)
 }
 
 // conceal takes each column that matches by its name here or at the source, or that ever has.
@@ -71,9 +83,14 @@ func (b binder) conceal(m mask) error {
 	var excluded []int
 	for i := range b.view {
 		c := &b.view[i]
-		if !m.Matches(c.Name) && (c.Role != change.Copied ||
-			!m.Matches(b.source.Columns[b.source.Position(c.ID)].Name) && !slices.Contains(b.last.Excluded[m.Column], c.ID)) {
+		if !b.matches(m, c.Name) && (c.Role != change.Copied ||
+			!b.matches(m, b.source.Columns[b.source.Position(c.ID)].Name) && !slices.Contains(b.last.Excluded[m.Column], c.ID)) {
 			continue
+		}
+		if m.column = c.Type; m.isDebeziums() && !c.Type.IsText() && (m.How != change.Cut || c.Type.Kind != change.Binary) {
+			return fmt.Errorf("column %s is no text, so Debezium would leave it in the clear; take it out of %s, or exclude it", c.Name, m.Glob)
+		} else if m.OfDebezium && slices.ContainsFunc(b.source.UniqueKey(), func(part change.IndexPart) bool { return part.ColumnID == c.ID }) {
+			return fmt.Errorf("column %s is in its key, where Debezium would leave it in the clear; change %s so that it stays, or hash it with the mask transform", c.Name, m.Glob)
 		}
 		b.globs = append(b.globs, m.Glob)
 		if !slices.Contains(b.excluded[m.Column], c.ID) {
@@ -92,11 +109,21 @@ func (b binder) conceal(m mask) error {
 	return nil
 }
 
+// matches tries a pattern of whole names with each that the table has had.
+func (b binder) matches(m mask, column string) bool {
+	if m.MatchesIn == nil {
+		return m.Matches(column)
+	}
+	return m.MatchesIn(b.table, column) || slices.ContainsFunc(b.last.Lineage, func(name change.TableName) bool { return m.MatchesIn(name, column) })
+}
+
 func (p *Plan) mask(c *viewColumn, m mask) {
 	from := *c
 	p.masked, c.masks, c.Default = append(p.masked, from), append(slices.Clip(c.masks), m), &change.Default{}
 	p.concealed[c.ID] = strings.TrimSpace(p.concealed[c.ID] + " " + m.spelling())
-	if c.Nullable = c.Nullable || m.How == change.Nullify; m.How != change.Nullify {
+	if c.Nullable = c.Nullable || m.How == change.Nullify; m.How == change.Stars || m.How == change.Salted {
+		c.Type = change.LongText
+	} else if m.How != change.Nullify && m.How != change.Cut {
 		c.Type = text(2 * sha256.Size)
 	}
 	to := c.Column
@@ -104,7 +131,7 @@ func (p *Plan) mask(c *viewColumn, m mask) {
 		v, values, masker := change.NewVector(&to.Type, to.Nullable), &b.Columns[from.at], m.masker()
 		var spelt []byte
 		for row := range b.Len() {
-			if values.IsNull(row) || m.How == change.Nullify {
+			if values.IsNull(row) && m.How != change.Stars || m.How == change.Nullify {
 				v.AppendNull()
 				continue
 			}

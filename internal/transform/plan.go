@@ -19,6 +19,7 @@ import (
 // that must be noted as rows are read. Stages drop rows or append columns.
 // Choosing and naming columns costs nothing, as it only changes the view.
 type Plan struct {
+	table change.TableName
 	// Schema is the table as the transforms leave it. Columns keep their IDs, and added ones get theirs from addedID.
 	Schema *change.Schema
 	// AppendOnly means that every change becomes a new row, whose kind is in the column KindID.
@@ -81,7 +82,7 @@ func addedID(role change.Role, baseID, n int) int {
 func (r Chain) Plan(name change.TableName, schema *change.Schema, layout *change.Layout) (*Plan, error) {
 	layout = cmp.Or(layout, &change.Layout{})
 	steps := r.stepsFor(name, layout.Lineage)
-	p := &Plan{source: schema, fingerprint: r.fingerprint(steps), omitted: map[change.Op]bool{}, bindings: map[string]int{},
+	p := &Plan{table: name, source: schema, fingerprint: r.fingerprint(steps), omitted: map[change.Op]bool{}, bindings: map[string]int{},
 		last: layout, excluded: map[string][]int{}, concealed: map[int]string{}, lastAdded: map[change.Role]int{}, stamps: stampsOf(steps)}
 	if layout.TransformsHash == p.fingerprint {
 		p.earlier = layout.Bindings
@@ -173,7 +174,7 @@ func (b binder) add(s *step, appends bool) error {
 	case s.Replace != nil:
 		return b.replace(s.Replace.Column, s.replacement)
 	case s.Conceal != nil:
-		return b.conceal(mask{s.Conceal, s.Origin})
+		return b.conceal(mask{Concealment: s.Conceal, origin: s.Origin})
 	case s.Merge != nil:
 		b.memberColumn = s.Merge.Column
 	}

@@ -21,14 +21,17 @@ type comparison struct {
 	plan   *transform.Plan
 	form   *form
 	result *Table
+	// hidesKey means that a key in the copy doesn't tell that at the source.
+	hidesKey bool
 }
 
 func newComparison(v *verifier, t *catalog.Table, plan *transform.Plan) *comparison {
-	c := &comparison{verifier: v, table: t, read: t.Source(), plan: plan, form: newForm(t.Layout, v.Sink.Reader),
+	c := &comparison{verifier: v, table: t, read: t.Source(), plan: plan, form: newForm(t.Layout, v.Sink.Reader, v.replay),
 		result: &Table{Name: t.Name.String(), State: Equal, repair: change.Request{CopyID: t.Copy.ID}}}
+	c.hidesKey = t.Layout.HidesKey() || v.replay != nil && slices.ContainsFunc(c.form.key, func(at int) bool { return !v.replay.IsPlain(&t.Layout.Fields[at]) })
 	for i, at := range t.Layout.KeyPositions() {
 		from, f := &t.Schema.Columns[c.read.Key[i]].Type, &t.Layout.Fields[at]
-		if !t.Layout.HidesKey() && from.Kind != f.Type.Kind && f.AsText == "" && (!from.IsText() || !f.Type.IsText()) {
+		if !c.hidesKey && from.Kind != f.Type.Kind && f.AsText == "" && (!from.IsText() || !f.Type.IsText()) {
 			c.form.key = nil // a key as the copy spells it may not find its row at the source
 		}
 	}
@@ -45,6 +48,11 @@ func (c *comparison) run() (*Table, error) {
 	err := compare()
 	if errors.Is(err, errEnough) {
 		c.result.Reason, err = fmt.Sprintf("the comparison stopped after %d differences", maxDifferences), nil
+	}
+	if err == nil && c.replay != nil {
+		if c.result.Invalid = c.replay.Fault(c.table.Copy); c.result.Invalid != "" {
+			c.result.State, c.result.Reason = Different, "its changelog is not valid: "+c.result.Invalid
+		}
 	}
 	return c.result, err
 }
@@ -63,7 +71,7 @@ func (c *comparison) pass(suspect func(identity string, surplus int64) error) er
 	group.Go(func() error {
 		r := c.form.newRow()
 		kind := slices.IndexFunc(c.table.Layout.Fields, func(f change.Field) bool { return c.plan.AppendOnly && f.ColumnID == c.plan.KindID })
-		return c.Sink.Reader.Scan(ctx, c.table.Copy, change.Lookup{}, func(values [][]byte) error {
+		return c.scanCopy(ctx, c.table.Copy, change.Lookup{}, func(values [][]byte) error {
 			r.setFromSink(values)
 			if kind >= 0 && transform.Removes(values[kind]) { // a trail nets out to the source's rows
 				return rows.add(r.identity, r.digest(), +1)

@@ -140,9 +140,9 @@ func (c *comparison) lookUp(suspects []*suspect, read func([]change.RowKey, func
 	return seen, nil
 }
 
-// lookUpAtSource goes through the whole table for keys that are hashed, since the source can't be asked for those.
+// lookUpAtSource goes through the whole table for keys that are hashed or spelt otherwise, since the source can't be asked for those.
 func (c *comparison) lookUpAtSource(suspects []*suspect) (map[string]rowState, error) {
-	if !c.table.Layout.HidesKey() {
+	if !c.hidesKey {
 		return c.lookUp(suspects, c.readSource)
 	}
 	var mu sync.Mutex
@@ -186,7 +186,7 @@ func (c *comparison) readSource(keys []change.RowKey, each func(*row) error) err
 
 func (c *comparison) readCopy(keys []change.RowKey, each func(*row) error) error {
 	r := c.form.newRow()
-	return c.Sink.Reader.Scan(c.ctx, c.table.Copy, change.Lookup{Match: change.Match{Positions: c.form.key, Values: keys}}, func(values [][]byte) error {
+	return c.scanCopy(c.ctx, c.table.Copy, change.Lookup{Match: change.Match{Positions: c.form.key, Values: keys}}, func(values [][]byte) error {
 		r.setFromSink(values)
 		return each(r)
 	})

@@ -19,7 +19,7 @@ func (v *verifier) verifyAndRepair(name change.TableName) (*Table, error) {
 		return found, nil
 	}
 	request := found.repair
-	if request.ID, request.Tables = rand.Text(), []change.TableName{name}; found.total() > int64(len(request.Keys)) {
+	if request.ID, request.Tables = rand.Text(), []change.TableName{name}; found.total() > int64(len(request.Keys)) || v.Sink.Changelog {
 		request.Keys = nil
 	}
 	if err := v.Sink.Ask(v.ctx, request); err != nil {

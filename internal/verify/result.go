@@ -37,6 +37,8 @@ type Table struct {
 	Differing int64 `json:"differing"`
 	// Changing counts rows that never stood still long enough to be compared.
 	Changing int64 `json:"changing"`
+	// Invalid tells of the first event that makes a changelog not valid.
+	Invalid string `json:"invalid,omitempty"`
 	// Differences lists the first maxListed.
 	Differences []Difference `json:"differences,omitempty"`
 

@@ -14,15 +14,17 @@ import (
 // A form brings rows of the source and of the copy into one shape.
 type form struct {
 	layout *change.Layout
+	// Either sink or replay is set. The values of a replay are texts.
 	sink   change.CopyReader
+	replay change.Replay
 	// compared holds the positions of the fields that the source feeds, and key those of the key.
 	compared, key []int
 	// seed is random, so that no pair of values collides in two runs.
 	seed maphash.Seed
 }
 
-func newForm(layout *change.Layout, sink change.CopyReader) *form {
-	f := &form{layout: layout, sink: sink, key: layout.KeyPositions(), seed: maphash.MakeSeed()}
+func newForm(layout *change.Layout, sink change.CopyReader, replay change.Replay) *form {
+	f := &form{layout: layout, sink: sink, replay: replay, key: layout.KeyPositions(), seed: maphash.MakeSeed()}
 	for i, field := range layout.Fields {
 		if field.Role.FromSource() {
 			f.compared = append(f.compared, i)
@@ -38,6 +40,8 @@ type row struct {
 	cells      [][]byte
 	unreadable []bool
 	parsed     [][]byte
+	// stored gives each field's value as the copy has it.
+	stored []func(value []byte) []byte
 	// hashes has one per compared field.
 	hashes []uint64
 	// identity is the key's values, or for a keyless table the row's digest and start.
@@ -47,7 +51,15 @@ type row struct {
 
 func (f *form) newRow() *row {
 	n := len(f.layout.Fields)
-	return &row{form: f, cells: make([][]byte, n), unreadable: make([]bool, n), parsed: make([][]byte, n), hashes: make([]uint64, len(f.compared))}
+	r := &row{form: f, cells: make([][]byte, n), unreadable: make([]bool, n), parsed: make([][]byte, n), hashes: make([]uint64, len(f.compared))}
+	for at := range n {
+		if field := &f.layout.Fields[at]; f.replay != nil {
+			r.stored = append(r.stored, f.replay.Stored(field))
+		} else {
+			r.stored = append(r.stored, func(value []byte) []byte { return f.sink.Stored(field, value) })
+		}
+	}
+	return r
 }
 
 var empty = []byte{}
@@ -60,7 +72,7 @@ func (r *row) setFromSource(b *change.Batch, index int) {
 				value = empty
 			}
 		}
-		r.cells[at] = r.sink.Stored(&r.layout.Fields[at], value)
+		r.cells[at] = r.stored[at](value)
 	}
 	r.finish()
 }
@@ -68,7 +80,7 @@ func (r *row) setFromSource(b *change.Batch, index int) {
 func (r *row) setFromSink(values [][]byte) {
 	for _, at := range r.compared {
 		r.cells[at], r.unreadable[at] = values[at], false
-		if t := &r.layout.Fields[at].Type; values[at] != nil && t.Width() > 0 {
+		if t := &r.layout.Fields[at].Type; values[at] != nil && t.Width() > 0 && r.replay == nil {
 			var readable bool
 			if r.parsed[at], readable = t.Parse(r.parsed[at][:0], values[at]); readable {
 				r.cells[at] = r.parsed[at]
@@ -110,7 +122,7 @@ func (r *row) finish() {
 }
 
 func (r *row) appendText(dst []byte, at int) []byte {
-	if r.cells[at] == nil || r.unreadable[at] {
+	if r.cells[at] == nil || r.unreadable[at] || r.replay != nil {
 		return append(dst, r.cells[at]...)
 	}
 	return r.layout.Fields[at].Type.AppendText(dst, r.cells[at])
@@ -140,7 +152,7 @@ func (f *form) describe(key change.RowKey) map[string]string {
 	described := map[string]string{}
 	for i, at := range f.key {
 		field := &f.layout.Fields[at]
-		if described[field.Name] = string(key[i]); field.Type.Kind == change.Binary || !utf8.Valid(key[i]) {
+		if described[field.Name] = string(key[i]); field.Type.Kind == change.Binary && f.replay == nil ||  !utf8.Valid(key[i]) {
 			described[field.Name] = fmt.Sprintf("0x%X", key[i])
 		}
 	}

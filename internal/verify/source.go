@@ -12,7 +12,7 @@ const chunkBytes = 4 << 20
 
 // sourceRows passes a batch's rows as the job would have stored them.
 func (c *comparison) sourceRows(b *change.Batch, each func(*row) error) error {
-	c.plan.StampSnapshot(b, nil)
+	c.plan.StampSnapshot(b, &change.Origin{})
 	projected, err := c.plan.Apply(c.table.Layout, b)
 	if err != nil {
 		return err

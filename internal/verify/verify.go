@@ -39,14 +39,18 @@ type verifier struct {
 	ctx     context.Context
 	layouts *transform.LayoutBuilder
 	saved   *checkpoint.Checkpoint
+	// replay is set for a changelog, and has been told of the copies in replayed.
+	replay   change.Replay
+	replayed map[change.TableName]*change.Copy
+	names    []change.TableName
 	// behind means that the job was found stopped, short of the source's position.
 	behind bool
 }
 
-// Run verifies all pipelines and shards of a job, but for the changelogs beside its other sinks. It writes nothing, unless it is asked to repair.
+// Run verifies all pipelines and shards of a job, but for the sinks that can't be read back beside others that can. It writes nothing, unless it is asked to repair.
 // With an error it returns what it has found in the other pipelines.
 func Run(ctx context.Context, configs []pipeline.Config, options Options) (*Result, error) {
-	if others := slices.DeleteFunc(slices.Clone(configs), func(c pipeline.Config) bool { return c.Job.Sink.IsChangelog() }); len(others) > 0 {
+	if others := slices.DeleteFunc(slices.Clone(configs), func(c pipeline.Config) bool { return !c.Job.Sink.CanBeRead() }); len(others) > 0 {
 		configs = others
 	}
 	result := &Result{Equal: true, Tables: []*Table{}}
@@ -69,8 +73,9 @@ func (r *Result) addShard(ctx context.Context, config pipeline.Config, options O
 	if err := v.ConnectSink(ctx); err != nil {
 		return pipeline.Refused(err)
 	}
-	if v.Sink.Reader == nil {
-		return pipeline.Refused(errors.New("this sink holds no tables that could be compared"))
+	defer v.forgetReplay()
+	if v.Sink.Reader == nil && v.Sink.Replay == nil {
+		return pipeline.Refused(errors.New("this sink holds no tables that could be compared, and only Debezium's events in Kafka or files can be replayed"))
 	}
 	if err := v.ConnectSource(ctx); err != nil {
 		return pipeline.Refused(err)
@@ -80,6 +85,7 @@ func (r *Result) addShard(ctx context.Context, config pipeline.Config, options O
 	if err != nil {
 		return pipeline.Refused(err)
 	}
+	v.names = names
 	for _, name := range names {
 		table, err := v.verifyAndRepair(name)
 		if err != nil {
@@ -136,6 +142,7 @@ func (v *verifier) verify(name change.TableName) (*Table, error) {
 		case plan.AppendOnly && !plan.Nets():
 			return &Table{Name: name.String(), State: Skipped, Reason: "its audit trail leaves out changes, so the source's rows can't be worked out from it"}, nil
 		}
+		v.readyReplay(t)
 		result, failure := newComparison(v, t, plan).run()
 		if failure == nil && result.State == Equal {
 			if failure = v.checkColumns(t); failure == nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tailrace-cdc/tailrace/internal/job/debezium"
 	"github.com/tailrace-cdc/tailrace/internal/job/tree"
 )
 
@@ -22,14 +23,15 @@ func (t *Translator) translateEventFormat(source, sink *block) {
 	}
 	source.Take("format")
 	source.move("sink.topic.prefix", "debezium.database.server.name", "debezium.topic.prefix")
-	for _, key := range []string{"sink.key.converter.schemas.enable", "sink.value.converter.schemas.enable", "sink.decimal.handling.mode", "sink.bigint.unsigned.handling.mode", "sink.tombstones.on.delete"} {
+	for _, key := range []string{"sink.key.converter.schemas.enable", "sink.value.converter.schemas.enable"} {
 		source.move(key, "debezium."+strings.TrimPrefix(key, "sink."))
 	}
+	for _, key := range debezium.SharedKeys {
+		source.move("sink."+key, "debezium."+key)
+	}
+	// There it stands for Debezium's own name.
+	sink.Fields = slices.DeleteFunc(sink.Fields, func(f tree.Field) bool { return f.Key == "topic" && strings.TrimSpace(f.Value.Text) == "${topic}" })
 }
-
-var jaasOption = regexp.MustCompile(`\b(username|password)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s;"']+))`)
-
-var jaasEscape = regexp.MustCompile(`\\(.)`)
 
 func (t *Translator) translateKafka(b *block) {
 	if servers, at := b.text("bootstrap.servers"); servers != "" {
@@ -50,8 +52,9 @@ func (t *Translator) translateKafka(b *block) {
 	config.move("sink.compression.type", "compression.type")
 	config.move("sink.transaction.timeout", "transaction.timeout.ms")
 	jaas, at := config.text("sasl.jaas.config")
-	for _, m := range jaasOption.FindAllStringSubmatch(jaas, -1) {
-		t.Given["sink."+m[1]] = literal(jaasEscape.ReplaceAllString(m[2], "$1")+m[3]+m[4], at)
+	config.move("sink.sasl.oauthbearer.token.endpoint.url", "sasl.oauthbearer.token.endpoint.url")
+	for option, text := range debezium.JAAS(jaas) {
+		t.Given[option] = literal(text, at)
 	}
 	if kind, _ := config.text("ssl.truststore.type"); strings.EqualFold(kind, "PEM") {
 		config.move("sink.tls.ca-file", "ssl.truststore.location")

@@ -65,6 +65,8 @@ func (t *Translator) translateDebezium(b *block) {
 		switch {
 		case f.Key == "heartbeat.action.query":
 			t.warnf("%s: %s.%s is not run, since tailrace never writes to the source", f.At, b.section, f.Key)
+		case f.Key == "heartbeat.interval.ms" || f.Key == "provide.transaction.metadata":
+			t.warnf("%s: %s.%s makes events only in the format compatible_debezium_json, so here it is ignored", f.At, b.section, f.Key)
 		case slices.ContainsFunc(debeziumDataKeys, func(prefix string) bool { return strings.HasPrefix(f.Key, prefix) }):
 			t.Problems.Addf(f.At, "%s.%s is not supported; use the source's own options, or a transform", b.section, tree.KeyCharacters.FindString(f.Key))
 		default:

@@ -32,8 +32,10 @@ type Config struct {
 	ExactlyOnce bool
 	// Append and Replace allow a topic with someone else's records. Replace truncates those.
 	Append, Replace bool
-	// Shared means that the job's other sources write to the topics of merged tables too.
-	Shared bool
+	// Source is the pipeline's name for it, if the job has others that write to the topics of merged tables too.
+	Source string
+	// Registry is set for Avro.
+	Registry Registry
 	Adjust change.AdjustFunc
 }
 
@@ -53,8 +55,7 @@ type Sink struct {
 	streams  map[string]*Stream
 	unsaved  map[string]bool
 	encoders map[string]*encoder
-	// announcements is the stream of schema changes, once it has been used.
-	announcements *Stream
+	chronicle
 	transaction
 }
 
@@ -62,25 +63,33 @@ type Sink struct {
 func New(transport Transport, config Config) *change.Sink {
 	s := &Sink{Transport: transport, config: config, format: config.Format, unsaved: map[string]bool{}, encoders: map[string]*encoder{}}
 	s.life, s.cancel = context.WithCancel(context.Background())
-	return &change.Sink{Identity: s.Identity(), RowWriter: s, SinkTables: s, StateStore: s, Rules: s, Close: s.Close,
-		Capabilities: change.Capabilities{Changelog: true, Atomic: s.Guarantees().Atomic, NeedsBefores: config.Events.NeedsBefores()}}
+	if s.own = map[string]*Stream{}; config.Events.IsDebezium() {
+		s.Chronicler = s.format.(events.Chronicler)
+		s.current = s.Transaction()
+	}
+	parts := &change.Sink{Identity: s.Identity(), RowWriter: s, SinkTables: s, StateStore: s, Rules: s, Close: s.Close,
+		Capabilities: change.Capabilities{Changelog: true, Atomic: s.Guarantees().Atomic, NeedsBefores: config.Events.NeedsBefores(), CommitEvery: config.Events.HeartbeatEvery}}
+	if _, can := transport.(Consumer); can && config.Events.IsDebezium() {
+		parts.Replay = s.replay
+	}
+	return parts
 }
 
 func (s *Sink) topicOf(name change.TableName) string {
 	if !s.config.Events.Keyed {
 		return ""
 	}
-	return cmp.Or(events.LegalTopic(s.config.Topic(name)), s.config.Events.StreamName(name))
+	return cmp.Or(events.LegalTopic(s.config.Topic(name)), s.config.Events.Routed(s.config.Events.StreamName(name)))
 }
 
 // spelling is stored, so it must stay the same from release to release.
-func (s *Sink) spelling() string {
+func (s *Sink) spelling(name change.TableName) string {
 	o := &s.config.Events
 	text := fmt.Sprintf("%s %s %t %q %s %s", o.Format, o.Decimals, o.PreciseUnsigned, o.KeyFields, change.ZoneOf(o.Zone).Name, s.config.Routing)
-	if o.Keyed && o.KeySchemas {
+	if o.Keyed && (o.KeySchemas || o.IsAvro()) {
 		text += " " + o.Server
 	}
-	return text
+	return text + o.Spelling(name)
 }
 
 // Target implements change.Rules.
@@ -156,7 +165,7 @@ func (s *Sink) Erase(ctx context.Context) error {
 	for name := range entries {
 		entries[name] = nil
 	}
-	return s.Commit(ctx, entries)
+	return s.commit(ctx, entries)
 }
 
 func (s *Sink) takeStreams(entries change.Entries, err error) (change.Entries, error) {
@@ -183,7 +192,7 @@ func (s *Sink) Stamps(ctx context.Context, _ []string) (map[change.TableName]cha
 	topics, err := s.Topics(ctx, names)
 	stamps := map[change.TableName]change.CopyID{}
 	for _, stream := range s.streams {
-		if !stream.CopyID.IsZero() && stream.isIn(topics) && stream.Topic == s.topicOf(stream.Name) && stream.Spelling == s.spelling() {
+		if !stream.CopyID.IsZero() && stream.isIn(topics) && stream.Topic == s.topicOf(stream.Name) && stream.Spelling == s.spelling(stream.Name) {
 			stamps[s.Fold(stream.Name)] = stream.CopyID
 		}
 	}
@@ -215,7 +224,14 @@ func (s *Sink) Check(ctx context.Context, copies []*change.Copy) ([]change.Findi
 		}
 	}
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	more, err := s.Transport.Check(ctx, names)
+	if s.config.Registry != nil {
+		if err := s.config.Registry.Check(ctx); err != nil {
+			return findings, err
+		}
+	}
+	announcements, heartbeats, transactions := s.ownTopics()
+	own := slices.DeleteFunc([]string{announcements, heartbeats, transactions}, func(name string) bool { return name == "" || slices.Contains(names, name) })
+	more, err := s.Transport.Check(ctx, slices.Concat(names, own))
 	if findings = append(findings, more...); err != nil || slices.ContainsFunc(more, func(f change.Finding) bool { return f.Fatal }) {
 		return findings, err
 	}
@@ -241,5 +257,7 @@ func (s *Sink) Close() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.endTransaction()
-	s.Transport.Close()
+	if s.Transport.Close(); s.config.Registry != nil {
+		s.config.Registry.Close()
+	}
 }

@@ -38,14 +38,7 @@ func (s *Sink) Apply(ctx context.Context, step *change.Step) error {
 	case step.Action != change.Alter:
 		return fmt.Errorf("the checkpoint holds a step of the kind %q, which a changelog can't take", step.Action)
 	}
-	var announcement *events.Record
-	var err error
-	if step.Copy.Name.Member == "" { // a member's would pass for that of its whole table
-		announcement, err = s.format.SchemaChange(step)
-	}
-	if err == nil && announcement != nil {
-		err = s.prepareAnnouncements(ctx)
-	}
+	truncation, announcement, err := s.prepare(ctx, step, &stream, truncates)
 	if err != nil {
 		return err
 	}
@@ -53,12 +46,12 @@ func (s *Sink) Apply(ctx context.Context, step *change.Step) error {
 	// A failure from here on may leave half of the events, so nothing more may be committed.
 	s.beginTransaction()
 	s.indivisible = true
-	if truncation := s.format.Truncation(step); truncates && truncation != nil {
-		s.fail(s.Broadcast(ctx, &stream, truncation))
+	if truncation != nil {
+		s.fail(s.truncate(ctx, &stream, truncation))
 	}
-	if announcement != nil {
-		stream.Schema, s.announcements.Schema = step.ID, step.ID
-		s.fail(s.Append(ctx, s.announcements, announcement))
+	if topic, _, _ := s.ownTopics(); announcement != nil {
+		stream.Schema, s.own[topic].Schema = step.ID, step.ID
+		s.fail(s.send(ctx, s.own[topic], announcement))
 	}
 	if step.Action == change.Drop {
 		stream.CopyID = change.CopyID{}
@@ -66,6 +59,26 @@ func (s *Sink) Apply(ctx context.Context, step *change.Step) error {
 	delete(s.encoders, entry)
 	s.streams[entry], s.unsaved[entry] = &stream, true
 	return s.failure
+}
+
+// prepare makes a step's events, either of which may be nil, and does all else that may fail.
+func (s *Sink) prepare(ctx context.Context, step *change.Step, stream *Stream, truncates bool) (truncation, announcement *events.Record, err error) {
+	if step.Action == change.Create || step.Action == change.Alter {
+		var e events.Encoder
+		if e, err = s.format.Table(&step.Copy); err == nil {
+			err = s.registerAll(ctx, stream, e)
+		}
+	}
+	if err == nil && truncates {
+		truncation, err = s.format.Truncation(step)
+	}
+	if err == nil && step.Copy.Name.Member == "" { // a member's would pass for that of its whole table
+		announcement, err = s.format.SchemaChange(step)
+	}
+	if topic, _, _ := s.ownTopics(); err == nil && announcement != nil {
+		_, err = s.ownStream(ctx, topic)
+	}
+	return truncation, announcement, err
 }
 
 // start makes a stream that of a new copy, and reports whether earlier rows must be truncated.
@@ -79,14 +92,14 @@ func (s *Sink) start(ctx context.Context, stream *Stream, step *change.Step) (tr
 		err = s.checkOwnership(name, topic, step.Copy.Name.Member != "")
 	}
 	truncates = !stream.CopyID.IsZero() && stream.Topic == name || topic.HasRecords && s.config.Replace
-	*stream = Stream{Name: step.Copy.Name, Topic: name, TopicID: topic.ID, Spelling: s.spelling(), Partitions: topic.Partitions,
+	*stream = Stream{Name: step.Copy.Name, Topic: name, TopicID: topic.ID, Spelling: s.spelling(step.Copy.Name), Partitions: topic.Partitions,
 		CopyID: step.Copy.ID, Schema: stream.Schema}
 	return truncates, err
 }
 
 // checkOwnership refuses a topic with records of someone else's.
 func (s *Sink) checkOwnership(name string, topic Topic, isMerged bool) error {
-	if !topic.HasRecords || s.config.Append || s.config.Replace || isMerged && s.config.Shared {
+	if !topic.HasRecords || s.config.Append || s.config.Replace || isMerged && s.config.Source != "" {
 		return nil
 	}
 	for _, stream := range s.streams {
@@ -98,15 +111,4 @@ func (s *Sink) checkOwnership(name string, topic Topic, isMerged bool) error {
 		"or set sink.data_save_mode = APPEND_DATA to write after them or DROP_DATA to put a truncate event between", name)
 }
 
-// prepareAnnouncements creates the topic of schema changes, which has one partition so that they keep their order.
-func (s *Sink) prepareAnnouncements(ctx context.Context) error {
-	if s.announcements != nil {
-		return nil
-	}
-	name := events.LegalTopic(s.config.Events.Server)
-	_, err := s.Create(ctx, name, 1)
-	if err == nil {
-		s.announcements = &Stream{Topic: name, Partitions: 1}
-	}
-	return err
-}
+

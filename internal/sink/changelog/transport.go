@@ -42,10 +42,46 @@ type Producer interface {
 	Create(ctx context.Context, name string, partitions int) (Topic, error)
 	// Append adds a record, which it must not keep, to the next Commit.
 	Append(ctx context.Context, to *Stream, r *events.Record) error
-	// Broadcast is Append to every partition of the stream.
-	Broadcast(ctx context.Context, to *Stream, value []byte) error
+	// Broadcast is Append to every partition of the stream. It asks for the key only if the topic takes no record without one.
+	Broadcast(ctx context.Context, to *Stream, value []byte, key func() ([]byte, error)) error
 	// Flush returns once the transport has taken or refused all that was appended.
 	Flush(ctx context.Context) error
+}
+
+// A Consumer is a Transport whose records can be read back.
+type Consumer interface {
+	// Consume passes a topic's committed records from where its lanes are, and moves those on. An Event is good only during the call.
+	Consume(ctx context.Context, topic string, lanes Lanes, each func(*Event) error) error
+}
+
+// OffsetBits is how many bits of a place in files are the offset within one. Those above are the file's number.
+const OffsetBits = 40
+
+// A Lane is how far a partition has been read.
+type Lane struct {
+	Next int64
+	// HasGap means that records were gone before they were read, and Compacted that a key's earlier ones may be.
+	HasGap, Compacted bool
+}
+
+// Lanes are those of one topic.
+type Lanes map[int]*Lane
+
+// At adds a lane that is not there.
+func (ls Lanes) At(partition int) *Lane {
+	if ls[partition] == nil {
+		ls[partition] = &Lane{}
+	}
+	return ls[partition]
+}
+
+// An Event is a record that has been read back.
+type Event struct {
+	Key, Value []byte
+	Lane       int
+	Offset     int64
+	// Schema is the Stream's as it was, if the Transport has topics.
+	Schema uint64
 }
 
 // Guarantees are what a Transport promises.
@@ -79,6 +115,9 @@ type Stream struct {
 	// Ahead is the version up to which changes were committed without their checkpoint.
 	Ahead uint64
 
+	// SchemaID is the registry's for its latest values, if they are in Avro.
+	SchemaID uint32
+
 	// reached is the version of the last change that was appended.
 	reached uint64
 }
@@ -93,17 +132,18 @@ type storedStream struct {
 	CopyID     string          `json:"copy,omitempty"`
 	Schema     uint64          `json:"schema,omitempty"`
 	Ahead      uint64          `json:"ahead,omitempty"`
+	SchemaID uint32 `json:"schema_id,omitempty"`
 }
 
 func (s *Stream) encode() ([]byte, error) {
-	return json.Marshal(storedStream{sink.StoredName(s.Name), s.Topic, s.TopicID, s.Spelling, s.Partitions, s.CopyID.String(), s.Schema, s.Ahead})
+	return json.Marshal(storedStream{sink.StoredName(s.Name), s.Topic, s.TopicID, s.Spelling, s.Partitions, s.CopyID.String(), s.Schema, s.Ahead, s.SchemaID})
 }
 
 func decodeStream(entry []byte) (*Stream, error) {
 	var s storedStream
 	err := json.Unmarshal(entry, &s)
 	return &Stream{Name: change.TableName(s.Name), Topic: s.Topic, TopicID: s.TopicID, Spelling: s.Spelling, Partitions: s.Partitions,
-		CopyID: change.ParseCopyID(s.CopyID), Schema: s.Schema, Ahead: s.Ahead}, err
+		CopyID: change.ParseCopyID(s.CopyID), Schema: s.Schema, Ahead: s.Ahead, SchemaID: s.SchemaID}, err
 }
 
 // isIn reports whether the stream's topic is still the one that it began in.

@@ -129,6 +129,9 @@ func (s *Sink) open(ctx context.Context, w change.Write, rank int) (*cursor, err
 	}
 	if c.encoder == nil || c.encoder.copy != w.Copy {
 		format, err := s.format.Table(w.Copy)
+		if err == nil {
+			err = s.registerAll(ctx, c.stream, format)
+		}
 		if err != nil {
 			return nil, sink.CopyError(w.Copy, err)
 		}
@@ -136,7 +139,7 @@ func (s *Sink) open(ctx context.Context, w change.Write, rank int) (*cursor, err
 		s.encoders[entry] = c.encoder
 	}
 	c.emit = func(r *events.Record) error {
-		err := s.Append(ctx, c.stream, r)
+		err := s.send(ctx, c.stream, r)
 		if err != nil && !errors.Is(err, ErrRefused) {
 			s.fail(err)
 		}
@@ -147,10 +150,18 @@ func (s *Sink) open(ctx context.Context, w change.Write, rank int) (*cursor, err
 
 func (s *Sink) appendRow(ctx context.Context, c *cursor) {
 	op, version := c.Batch.Ops[c.row], c.Batch.Versions[c.row]
-	if op == change.Before || op != change.Read && version <= c.stream.Ahead {
+	if op == change.Before {
 		return
 	}
-	s.beginTransaction()
+	if s.beginTransaction(); s.current != nil && op != change.Read {
+		s.fail(s.enter(ctx, c.Batch, c.row))
+	}
+	if op != change.Read && version <= c.stream.Ahead {
+		if s.current != nil { // its transaction counts it all the same
+			s.fail(c.encoder.Encode(c.Batch, c.row, func(*events.Record) error { return nil }))
+		}
+		return
+	}
 	if err := c.encoder.Encode(c.Batch, c.row, c.emit); err != nil {
 		s.fail(sink.CopyError(c.Copy, fmt.Errorf("the row %s: %w", keyOf(c.Write, c.row), err)))
 	}
@@ -182,6 +193,9 @@ func keyOf(w change.Write, row int) string {
 func (s *Sink) Commit(ctx context.Context, changed change.Entries) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	if s.failure == nil {
+		s.fail(cmp.Or(s.leave(ctx), s.beat(ctx)))
+	}
 	if s.failure == nil {
 		s.fail(s.commit(ctx, changed))
 	}

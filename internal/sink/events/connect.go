@@ -36,6 +36,16 @@ func (s connect) with(key, text string) connect {
 	return s
 }
 
+// withParameter comes before any other member is added.
+func (s connect) withParameter(key, text string) connect {
+	opening := `,"parameters":{`
+	if s.extra != "" {
+		opening = strings.TrimSuffix(s.extra, "}") + ","
+	}
+	s.extra = opening + quote(key) + ":" + quote(text) + "}"
+	return s
+}
+
 func (s connect) open(optional bool) string {
 	text := `{"type":` + quote(s.kind)
 	if s.inner != "" {
@@ -94,17 +104,27 @@ func sourceField(connector string) string {
 var (
 	transactionField = structure("event.block", 1, plainFields("string id", "int64 total_order", "int64 data_collection_order")).field("transaction", true)
 
-	texts        = array(connect{kind: "string"})
-	columnSchema = structure("io.debezium.connector.schema.Column", 1,
+	opField, handledFields = plainFields("string op"), plainFields("int64? ts_ms", "int64? ts_us", "int64? ts_ns")
+
+	heartbeatKey     = structure(common+"ServerNameKey", 1, plainFields("string serverName"))
+	heartbeatValue   = structure(common+"Heartbeat", 1, plainFields("int64 ts_ms"))
+	transactionKey   = structure(common+"TransactionMetadataKey", 1, plainFields("string id"))
+	transactionValue = structure(common+"TransactionMetadataValue", 1, plainFields("string status", "string id", "int64? event_count"),
+		array(structure("event.collection", 1, plainFields("string data_collection", "int64 event_count"))).field("data_collections", true), plainFields("int64 ts_ms"))
+)
+
+const common = "io.debezium.connector.common."
+
+// schemaChangeValue takes any further fields of a column.
+func schemaChangeValue(connector string, further ...string) connect {
+	texts := array(connect{kind: "string"})
+	columnSchema := structure("io.debezium.connector.schema.Column", 1, append([]string{
 		plainFields("string name", "int32 jdbcType", "int32? nativeType", "string typeName", "string? typeExpression", "string? charsetName",
 			"int32? length", "int32? scale", "int32 position", "boolean? optional", "boolean? autoIncremented", "boolean? generated",
 			"string? comment", "string? defaultValueExpression"),
-		texts.field("enumValues", true))
-	tableSchema = structure("io.debezium.connector.schema.Table", 1, plainFields("string? defaultCharsetName"),
+		texts.field("enumValues", true)}, further...)...)
+	tableSchema := structure("io.debezium.connector.schema.Table", 1, plainFields("string? defaultCharsetName"),
 		texts.field("primaryKeyColumnNames", true), array(columnSchema).field("columns", false), plainFields("string? comment"))
-)
-
-func schemaChangeValue(connector string) connect {
 	return structure("io.debezium.connector."+connector+".SchemaChangeValue", 1, sourceField(connector),
 		plainFields("int64 ts_ms", "string? databaseName", "string? schemaName", "string? ddl"),
 		array(structure("io.debezium.connector.schema.Change", 1, plainFields("string type", "string id"), tableSchema.field("table", true))).

@@ -42,12 +42,16 @@ func (console) Table(c *change.Copy) (Encoder, error) {
 }
 
 // Truncation implements Format.
-func (console) Truncation(step *change.Step) []byte {
+func (console) Truncation(step *change.Step) (*Record, error) {
+	line := tableWord(step.Copy.Name) + " TRUNCATE"
 	if member := step.Copy.Name.Member; member != "" {
-		return []byte(tableWord(step.Copy.Name) + " TRUNCATE MEMBER " + strconv.Quote(member))
+		line += " MEMBER " + strconv.Quote(member)
 	}
-	return []byte(tableWord(step.Copy.Name) + " TRUNCATE")
+	return &Record{Value: []byte(line)}, nil
 }
+
+// Schemas implements Encoder.
+func (*rowFormat) Schemas() (key, value *Schema) { return nil, nil }
 
 // Continues implements Format.
 func (console) Continues(_, _ *change.Layout) (keys, values bool) { return true, true }

@@ -80,8 +80,11 @@ func (d *debezium) SchemaChange(step *change.Step) (_ *Record, err error) {
 			return nil, err
 		}
 	}
-	source := d.newSource(name)
-	event := schemaChange{Source: source.append(nil, step.Origin.AppendPacked(nil, 0), false), Time: time.Now().UnixMilli(),
+	inJSON := d.Options
+	inJSON.Format = "debezium"
+	source := inJSON.newSource(name)
+	source.turnTo(step.Origin.AppendPacked(nil, 0), false)
+	event := schemaChange{Source: source.append(nil), Time: time.Now().UnixMilli(),
 		DatabaseName: name.Database, DDL: &ddl, TableChanges: []tableChange{c}}
 	if d.Database != "" { // that statement is in MySQL's words
 		event.DatabaseName, event.SchemaName, event.DDL = d.Database, &name.Database, nil
@@ -90,10 +93,12 @@ func (d *debezium) SchemaChange(step *change.Step) (_ *Record, err error) {
 	encoder := json.NewEncoder(&payload)
 	encoder.SetEscapeHTML(false)
 	err = encoder.Encode(event)
-	keyOpen, keyClose := schemaChangeKey(d.connector()).wrapper(d.KeySchemas)
-	valueOpen, valueClose := schemaChangeValue(d.connector()).wrapper(d.ValueSchemas)
-	return &Record{Key: []byte(keyOpen + `{"databaseName":` + quote(event.DatabaseName) + "}" + keyClose),
-		Value: []byte(valueOpen + strings.TrimSpace(payload.String()) + valueClose)}, err
+	var further []string
+	if d.IsAvro() { // JSON can have members that its schema lacks
+		further = append(further, plainFields("string? previousName", "string? initialValue"))
+	}
+	return d.notice(schemaChangeKey(d.connector()), `{"databaseName":`+quote(event.DatabaseName)+"}",
+		schemaChangeValue(d.connector(), further...), strings.TrimSpace(payload.String())), err
 }
 
 func (d *debezium) describe(before, after *change.Layout) (*description, error) {
@@ -108,6 +113,8 @@ func (d *debezium) describe(before, after *change.Layout) (*description, error) 
 			var err error
 			if c.InitialValue, err = d.initialValue(f); err != nil {
 				return nil, fmt.Errorf("column %s: %w", f.Name, err)
+			} else if d.IsAvro() {
+				c.InitialValue = []byte(quote(string(c.InitialValue)))
 			}
 		case before.Field(f.ID).Name != f.Name:
 			c.PreviousName = before.Field(f.ID).Name

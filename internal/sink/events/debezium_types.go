@@ -12,8 +12,6 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-const microsPerDay = 86400e6
-
 // debeziumCodec follows Debezium's default type map.
 func (o Options) debeziumCodec(f *change.Field) codec {
 	t := &f.Type
@@ -28,28 +26,19 @@ func (o Options) debeziumCodec(f *change.Field) codec {
 		if t.Unsigned && t.Size == 8 && o.PreciseUnsigned {
 			return unscaledCodec(&change.Type{Size: 20}, false)
 		}
-		return exact("int", connect{kind: integerKind(t)}, t.AppendText)
+		return wholeCodec(t, connect{kind: integerKind(t)})
 	case change.Year:
-		return exact("int", logical("int32", "io.debezium.time.Year"), t.AppendText)
+		return wholeCodec(t, logical("int32", "io.debezium.time.Year"))
 	case change.Float, change.Double:
 		return floatCodec(t)
 	case change.Decimal:
 		return o.decimalCodec(t)
 	case change.Bit:
 		return bitsCodec(t)
-	case change.Date:
-		return counted(f, "Date", "int32", microsPerDay)
-	case change.DateTime:
-		if t.Scale <= 3 {
-			return counted(f, "Timestamp", "int64", 1000)
-		}
-		return counted(f, "MicroTimestamp", "int64", 1)
+	case change.Date, change.DateTime, change.Time:
+		return o.timeCodec(f)
 	case change.Timestamp:
-		return dateCodec(f, fmt.Sprint("instant ", t.Scale), logical("string", "io.debezium.time.ZonedTimestamp"), func(dst []byte, micros int64) []byte {
-			return append(appendISO(append(dst, '"'), micros, time.UTC, t.Scale), 'Z', '"')
-		})
-	case change.Time:
-		return exact("time", logical("int64", "io.debezium.time.MicroTime"), func(dst, value []byte) []byte { return strconv.AppendInt(dst, change.Signed(value), 10) })
+		return instantCodec(f, fmt.Sprint("instant ", t.Scale))
 	case change.Enum, change.Set:
 		name := map[change.Kind]string{change.Enum: "io.debezium.data.Enum", change.Set: "io.debezium.data.EnumSet"}[t.Kind]
 		labels := make([]string, len(t.Labels))
@@ -60,7 +49,7 @@ func (o Options) debeziumCodec(f *change.Field) codec {
 	case change.JSON:
 		return textCodec(logical("string", "io.debezium.data.Json"))
 	case change.Binary:
-		return exact("bytes", connect{kind: "bytes"}, appendBytes)
+		return o.binaryCodec()
 	case change.Geometry:
 		if t.Shape == "point" {
 			return pointCodec
@@ -81,33 +70,41 @@ func integerKind(t *change.Type) string {
 	return fmt.Sprint("int", bits)
 }
 
-// counted spells a moment as a number of units since 1970.
-func counted(f *change.Field, name, kind string, microsPerUnit int64) codec {
-	return dateCodec(f, name, logical(kind, "io.debezium.time."+name), func(dst []byte, micros int64) []byte {
-		return strconv.AppendInt(dst, micros/microsPerUnit, 10)
-	})
+var errBeyondLong = errors.New("a number is 2^63 or more, which Avro's long can't hold; set sink.bigint.unsigned.handling.mode = precise")
+
+func wholeCodec(t *change.Type, schema connect) codec {
+	c := exact(wholeForm, schema, t.AppendText)
+	c.binary = func(dst, value []byte) ([]byte, error) { return binary.AppendVarint(dst, change.Signed(value)), nil }
+	if t.Unsigned || t.Kind == change.Year {
+		c.binary = func(dst, value []byte) ([]byte, error) {
+			if n := change.Uint(value); n <= math.MaxInt64 {
+				return binary.AppendVarint(dst, int64(n)), nil
+			}
+			return dst, errBeyondLong
+		}
+	}
+	return c
 }
 
-func appendISO(dst []byte, micros int64, zone *time.Location, scale int) []byte {
-	start := len(dst)
-	dst = change.CivilOf(time.UnixMicro(micros).In(zone)).AppendDateTime(dst, scale)
-	dst[start+len(time.DateOnly)] = 'T'
-	return dst
+func (o Options) binaryCodec() codec {
+	encode := map[string]func(dst, src []byte) []byte{"base64": base64.StdEncoding.AppendEncode, "base64-url-safe": base64.URLEncoding.AppendEncode, "hex": hex.AppendEncode}[o.Binaries]
+	if encode == nil {
+		return bytesCodec("bytes", connect{kind: "bytes"}, func(value []byte) []byte { return value })
+	}
+	return stringCodec(o.Binaries, connect{kind: "string"}, func(dst, value []byte) ([]byte, error) { return encode(dst, value), nil })
 }
 
 func (o Options) decimalCodec(t *change.Type) codec {
 	const digitsOfADouble = 15
 	switch o.Decimals {
 	case "string":
-		return exact(fmt.Sprint("decimal ", t.Scale), connect{kind: "string"}, func(dst, value []byte) []byte {
-			return append(t.AppendText(append(dst, '"'), value), '"')
-		})
+		return stringCodec(fmt.Sprint("decimal ", t.Scale), connect{kind: "string"}, func(dst, value []byte) ([]byte, error) { return t.AppendText(dst, value), nil })
 	case "double":
-		c := exact("double", connect{kind: "double"}, func(dst, value []byte) []byte {
-			start := len(dst)
-			dst = t.AppendText(dst, value)
-			f, _ := strconv.ParseFloat(unsafe.String(&dst[start], len(dst)-start), 64) // 65 digits are within range
-			return appendFloat(dst[:start], f, 64)
+		var text []byte
+		c := realCodec("double", func(value []byte) float64 {
+			text = t.AppendText(text[:0], value)
+			f, _ := strconv.ParseFloat(unsafe.String(&text[0], len(text)), 64) // 65 digits are within range
+			return f
 		})
 		c.merges = t.Size > digitsOfADouble
 		return c
@@ -118,9 +115,9 @@ func (o Options) decimalCodec(t *change.Type) codec {
 
 // unscaledCodec spells a number's digits as the shortest big-endian two's complement, as Java's BigInteger does.
 func unscaledCodec(t *change.Type, signed bool) codec {
-	schema := logical("bytes", "org.apache.kafka.connect.data.Decimal", "scale", fmt.Sprint(t.Scale), "connect.decimal.precision", fmt.Sprint(t.Size))
-	return exact(fmt.Sprint("unscaled ", t.Scale), schema, func(dst, value []byte) []byte {
-		var buffer [33]byte
+	schema := logical("bytes", connectData+"Decimal", "scale", fmt.Sprint(t.Scale), "connect.decimal.precision", fmt.Sprint(t.Size))
+	var buffer [33]byte
+	return bytesCodec(fmt.Sprint("unscaled ", t.Scale), schema, func(value []byte) []byte {
 		digits := buffer[:len(value)+1]
 		for i, b := range value {
 			digits[len(value)-i] = b
@@ -131,7 +128,7 @@ func unscaledCodec(t *change.Type, signed bool) codec {
 		for len(digits) > 1 && digits[0] == byte(int8(digits[1])>>7) {
 			digits = digits[1:]
 		}
-		return appendBytes(dst, digits)
+		return digits
 	})
 }
 

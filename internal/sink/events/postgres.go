@@ -72,11 +72,7 @@ func (o Options) postgresCodec(f *change.Field) (c codec, special bool) {
 	case isArray:
 		return o.arrayCodec(f, element, unfit)
 	case n.name == "timestamp with time zone":
-		return dateCodec(f, "instant", logical("string", "io.debezium.time.ZonedTimestamp"), func(dst []byte, micros int64) []byte {
-			return append(appendISO(append(dst, '"'), micros, time.UTC, t.Scale), 'Z', '"')
-		}), true
-	case t.Kind == change.Time && t.Scale <= 3:
-		return exact("milliseconds", logical("int32", "io.debezium.time.Time"), func(dst, value []byte) []byte { return strconv.AppendInt(dst, change.Signed(value)/1000, 10) }), true
+		return instantCodec(f, "instant"), true
 	case t.Kind != change.Text:
 		return c, false
 	}
@@ -127,7 +123,7 @@ func (o Options) numberCodec(n native) (connect, func(dst, text []byte) ([]byte,
 			return appendFloat(dst, f, 64), err == nil
 		}
 	}
-	const name = "org.apache.kafka.connect.data.Decimal"
+	const name = connectData + "Decimal"
 	schema := structure("io.debezium.data.VariableScaleDecimal", 1, plainFields("int32 scale", "bytes value")).with("doc", "Variable scaled decimal")
 	if n.name == "money" {
 		schema = logical("bytes", name, "scale", "2")

@@ -2,173 +2,82 @@ package events
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
-
-// A codec spells one field's values as JSON.
-type codec struct {
-	// form is equal for two codecs that spell a value alike.
-	form   string
-	schema connect
-	// append returns an adjustment beside a value that stands in for the true one.
-	append func(dst, value []byte) ([]byte, error)
-	// merges means that it may spell two values alike whatever they are.
-	merges bool
-}
-
-// A spelling chooses each field's codec.
-type spelling func(f *change.Field) codec
-
-// An adjustment is the rule by which a value has been changed.
-type adjustment string
-
-func (a adjustment) Error() string { return string(a) }
-
-func isAdjustment(err error) bool { return errors.As(err, new(adjustment)) }
-
-const errUnreal = adjustment("a zero or impossible date becomes null, or 1970-01-01 where the column takes no NULL")
-
-var (
-	errNotUnicode = errors.New("its text is not Unicode, which JSON must be; correct the value, or make the column binary")
-	errNotBoolean = errors.New("a value is neither 0 nor 1, which a boolean must be; set int_type_narrowing = false, and run tailrace resync for the table")
-	errNotFinite  = errors.New("a value holds a number that is not finite, which JSON can't spell; correct it")
-)
-
-func exact(form string, schema connect, spell func(dst, value []byte) []byte) codec {
-	return codec{form: form, schema: schema, append: func(dst, value []byte) ([]byte, error) { return spell(dst, value), nil }}
-}
-
-func textCodec(schema connect) codec {
-	return codec{form: "text", schema: schema, append: func(dst, value []byte) ([]byte, error) {
-		if dst, ok := appendString(dst, value); ok {
-			return dst, nil
-		}
-		return dst, errNotUnicode
-	}}
-}
-
-var booleanCodec = codec{form: "boolean", schema: connect{kind: "boolean"}, append: func(dst, value []byte) ([]byte, error) {
-	if change.Uint(value) > 1 {
-		return dst, errNotBoolean
-	}
-	return strconv.AppendBool(dst, change.Uint(value) == 1), nil
-}}
-
-func isBoolean(f *change.Field) bool {
-	return f.Boolean || f.Type.Kind == change.Bit && f.Type.Size == 1
-}
-
-func floatCodec(t *change.Type) codec {
-	return exact(t.Kind.String(), connect{kind: t.Kind.String()}, func(dst, value []byte) []byte { return appendFloat(dst, t.Float(value), 8*len(value)) })
-}
-
-// bitsCodec spells the bytes of a BIT, lowest first.
-func bitsCodec(t *change.Type) codec {
-	size := (t.Size + 7) / 8
-	return exact(fmt.Sprint("bits ", size), logical("bytes", "io.debezium.data.Bits", "length", fmt.Sprint(t.Size)),
-		func(dst, value []byte) []byte { return appendBytes(dst, value[:size]) })
-}
-
-var vectorCodec = codec{form: "vector", append: func(dst, value []byte) (_ []byte, err error) {
-	dst = append(dst, '[')
-	for at := 0; at+4 <= len(value) && err == nil; at += 4 {
-		if at > 0 {
-			dst = append(dst, ',')
-		}
-		dst, err = appendFinite(dst, float64(math.Float32frombits(uint32(change.Uint(value[at:at+4])))), 32)
-	}
-	return append(dst, ']'), err
-}, schema: connect{kind: "array", inner: `"items":{"type":"float","optional":false}`, name: "io.debezium.data.FloatVector", version: 1}}
-
-func appendFinite(dst []byte, f float64, bits int) ([]byte, error) {
-	if math.IsNaN(f) || math.IsInf(f, 0) {
-		return dst, errNotFinite
-	}
-	return appendFloat(dst, f, bits), nil
-}
-
-// dateCodec spells the moments of a Date, DateTime or Timestamp, in microseconds since 1970.
-func dateCodec(f *change.Field, form string, schema connect, spell func(dst []byte, micros int64) []byte) codec {
-	kind, nullable := f.Type.Kind, f.Nullable
-	return codec{form: fmt.Sprint(form, nullable), schema: schema, append: func(dst, value []byte) ([]byte, error) {
-		switch micros, isReal := momentOf(kind, value); {
-		case isReal:
-			return spell(dst, micros), nil
-		case nullable:
-			return append(dst, "null"...), errUnreal
-		default:
-			return spell(dst, 0), errUnreal
-		}
-	}}
-}
-
-func momentOf(kind change.Kind, value []byte) (micros int64, isReal bool) {
-	c := change.Unpack(change.Uint(value))
-	switch kind {
-	case change.Timestamp:
-		return change.Signed(value), change.Signed(value) != 0
-	case change.Date:
-		c = change.UnpackDate(change.Uint(value))
-	default:
-	}
-	if !c.IsReal() {
-		return 0, false
-	}
-	return c.UnixMicro(), true
-}
-
-// Continues implements Format, but for the schemas that keys may carry.
-func (s spelling) Continues(before, after *change.Layout) (keys, values bool) {
-	alike := func(was, is *change.Field) bool { return s(was).form == s(is).form }
-	return shared(before, after, func(was, is *change.Field) bool { return !after.InKey(is.ID) || was.Name == is.Name && alike(was, is) }),
-		shared(before, after, alike)
-}
-
-// LossyKey implements Format.
-func (s spelling) LossyKey(layout *change.Layout, b *change.Batch) int {
-	for _, at := range layout.KeyPositions() {
-		kind := layout.Fields[at].Type.Kind
-		if s(&layout.Fields[at]).merges {
-			return at
-		}
-		for row := 0; (kind == change.Date || kind == change.DateTime) && row < b.Len(); row++ {
-			if _, isReal := momentOf(kind, b.Columns[at].Value(row)); !isReal {
-				return at
-			}
-		}
-	}
-	return -1
-}
 
 // An object spells some fields of a row.
 type object struct {
 	table   change.TableName
 	members []member
+	// open and close go around a row, and null stands for none.
+	open, close, null string
 }
 
 type member struct {
 	codec
 	field *change.Field
 	at    int
-	// label is what goes between the last value and this one.
-	label    string
-	adjusted int
-	rule     error
+	name  string
+	// label is what goes between the last value and this one, and null takes the place of both.
+	label, null string
+	adjusted    int
+	rule        error
 	// from and to are where the last row's label and value were appended.
 	from, to int
 }
 
 func (s spelling) object(c *change.Copy, positions []int) *object {
-	o, separator := &object{table: c.Name}, ""
-	for _, at := range positions {
+	o := &object{table: c.Name, open: "{", close: "}", null: "null"}
+	for i, at := range positions {
 		f := &c.Layout.Fields[at]
-		o.members, separator = append(o.members, member{codec: s(f), field: f, at: at, label: separator + quote(f.Name) + ":"}), ","
+		o.members = append(o.members, member{codec: s(f), field: f, at: at})
+		m := &o.members[i]
+		m.call(f.Name, i)
+		m.describe(c.Layout.Concealed[f.ColumnID])
+	}
+	return o
+}
+
+func (m *member) call(name string, place int) {
+	m.name, m.label = name, ","[:min(place, 1)]+quote(name)+":"
+	m.null = m.label + "null"
+}
+
+// describe adds to the schema what Debezium says of the column.
+func (m *member) describe(concealed string) {
+	if length, is := strings.CutPrefix(concealed, change.Cut+":"); is {
+		m.schema = m.schema.withParameter("truncateLength", length)
+	} else if strings.HasPrefix(concealed, change.Stars) || strings.HasPrefix(concealed, change.Salted) {
+		m.schema = m.schema.withParameter("masked", "true")
+	}
+	// Debezium gives these a default, and a key's partition goes by the bytes of its schema too.
+	if t := &m.field.Type; t.Shape == change.Serial && t.Kind == change.Int {
+		m.schema.extra += `,"default":0`
+	} else if t.Shape == change.Serial {
+		m.schema = m.schema.with("default", "00000000-0000-0000-0000-000000000000")
+	}
+}
+
+// inRecords gives an object the names and the encoding that the options ask for.
+func (d *debezium) inRecords(o *object) *object {
+	for i := range o.members {
+		m := &o.members[i]
+		if m.call(d.FieldName(m.field.Name), i); !d.IsAvro() {
+			continue
+		}
+		// With its default, a reader takes the records from before a column was added. A nullable one has null, or NULL would read as the default.
+		if initial, err := d.initialValue(m.field); err == nil && !m.field.Nullable && string(initial) != "null" && m.schema.kind != "struct" && m.field.Type.Shape != change.Serial {
+			m.schema.extra += `,"default":` + string(initial)
+		}
+		m.label, m.null = parseSchema(m.schema.field(m.name, m.field.Nullable)).branches()
+		m.append = m.inAvro()
+	}
+	if d.IsAvro() {
+		o.open, o.close = "", ""
 	}
 	return o
 }
@@ -190,9 +99,9 @@ func (o *object) append(dst []byte, b *change.Batch, row int) ([]byte, error) {
 // An update leaves most values alone, and those are copied.
 func (o *object) appendAfter(dst []byte, b *change.Batch, before, row int) (_ []byte, err error) {
 	if row < 0 {
-		return append(dst, "null"...), nil
+		return append(dst, o.null...), nil
 	}
-	dst = append(dst, '{')
+	dst = append(dst, o.open...)
 	for i := range o.members {
 		m := &o.members[i]
 		v := &b.Columns[m.at]
@@ -201,18 +110,27 @@ func (o *object) appendAfter(dst []byte, b *change.Batch, before, row int) (_ []
 			dst = append(dst, dst[m.from:m.to]...)
 			continue
 		}
-		m.from = len(dst)
-		if dst = append(dst, m.label...); isNull {
-			dst = append(dst, "null"...)
-		} else if dst, err = m.append(dst, value); err != nil {
+		if m.from = len(dst); isNull {
+			dst = append(dst, m.null...)
+		} else if dst, err = m.append(append(dst, m.label...), value); err != nil {
 			if !isAdjustment(err) {
 				return dst, fmt.Errorf("column %s: %w", m.field.Name, err)
+			} else if len(dst) == m.from+len(m.label) {
+				dst = append(dst[:m.from], m.null...)
 			}
 			m.adjusted, m.rule = m.adjusted+1, err
 		}
 		m.to = len(dst)
 	}
-	return append(dst, '}'), nil
+	return append(dst, o.close...), nil
+}
+
+// same reports whether two rows have the same values in the object's fields.
+func (o *object) same(b *change.Batch, row, other int) bool {
+	return !slices.ContainsFunc(o.members, func(m member) bool {
+		v := &b.Columns[m.at]
+		return v.IsNull(row) != v.IsNull(other) || !bytes.Equal(v.Value(row), v.Value(other))
+	})
 }
 
 // Report implements Encoder.
@@ -225,16 +143,13 @@ func (o *object) Report(adjust change.AdjustFunc) {
 	}
 }
 
-func (o *object) schema(name string) connect {
+// Schemas implements Encoder, for a format that has none.
+func (*object) Schemas() (key, value *Schema) { return nil, nil }
+
+func (o *object) schema(name string, further ...string) connect {
 	var fields []string
-	for m := range slices.Values(o.members) {
-		// Debezium gives these a default, and a key's partition goes by the bytes of its schema too.
-		if t := &m.field.Type; t.Shape == change.Serial && t.Kind == change.Int {
-			m.schema.extra += `,"default":0`
-		} else if t.Shape == change.Serial {
-			m.schema = m.schema.with("default", "00000000-0000-0000-0000-000000000000")
-		}
-		fields = append(fields, m.schema.field(m.field.Name, m.field.Nullable))
+	for i := range o.members {
+		fields = append(fields, o.members[i].schema.field(o.members[i].name, o.members[i].field.Nullable))
 	}
-	return structure(name, 0, fields...)
+	return structure(name, 0, append(fields, further...)...)
 }

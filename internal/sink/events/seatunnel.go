@@ -30,22 +30,24 @@ func (o Options) seatunnelCodec(f *change.Field) codec {
 	case change.Bit:
 		return bitsCodec(t)
 	case change.Date:
-		return dateCodec(f, "date", connect{}, func(dst []byte, micros int64) []byte {
-			return append(change.CivilOf(time.UnixMicro(micros).UTC()).AppendDate(append(dst, '"')), '"')
+		return stringCodec("date", connect{}, func(dst, value []byte) ([]byte, error) {
+			micros, err := microsOf(f, value)
+			return change.CivilOf(time.UnixMicro(micros).UTC()).AppendDate(dst), err
 		})
 	case change.DateTime, change.Timestamp:
 		zone := time.UTC
 		if t.Kind == change.Timestamp {
 			zone = cmp.Or(o.Zone, zone)
 		}
-		c := dateCodec(f, zone.String(), connect{}, func(dst []byte, micros int64) []byte {
-			return closeFraction(appendISO(append(dst, '"'), micros, zone, 6))
+		c := stringCodec(zone.String(), connect{}, func(dst, value []byte) ([]byte, error) {
+			micros, err := microsOf(f, value)
+			return closeFraction(appendISO(dst, micros, zone, 6)), err
 		})
 		c.merges = change.ZoneOf(zone) != change.Zone{} // clocks go back
 		return c
 	case change.Time:
 		return exact("time", connect{}, func(dst, value []byte) []byte {
-			return closeFraction(change.AppendTime(append(dst, '"'), change.Signed(value), 6))
+			return append(closeFraction(change.AppendTime(append(dst, '"'), change.Signed(value), 6)), '"')
 		})
 	case change.Binary, change.Geometry:
 		return exact("bytes", connect{}, appendBytes)
@@ -58,7 +60,7 @@ func (o Options) seatunnelCodec(f *change.Field) codec {
 
 // closeFraction ends a time without the zeros of its fraction, as Java prints it.
 func closeFraction(text []byte) []byte {
-	return append(bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte(".")), '"')
+	return bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte("."))
 }
 
 // A frame is what a format puts around a row. The time follows, unless it is bare.
@@ -103,7 +105,7 @@ func (s *seatunnel) Table(c *change.Copy) (Encoder, error) {
 }
 
 // Truncation implements Format.
-func (*seatunnel) Truncation(*change.Step) []byte { return nil }
+func (*seatunnel) Truncation(*change.Step) (*Record, error) { return nil, nil }
 
 // SchemaChange implements Format.
 func (*seatunnel) SchemaChange(*change.Step) (*Record, error) { return nil, nil }

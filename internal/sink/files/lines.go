@@ -33,7 +33,7 @@ func (l *lines) Append(_ context.Context, _ *changelog.Stream, r *events.Record)
 }
 
 // Broadcast implements changelog.Transport.
-func (l *lines) Broadcast(_ context.Context, _ *changelog.Stream, value []byte) error {
+func (l *lines) Broadcast(_ context.Context, _ *changelog.Stream, value []byte, _ func() ([]byte, error)) error {
 	return l.add(value)
 }
 

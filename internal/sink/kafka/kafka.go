@@ -18,8 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
+	"github.com/twmb/franz-go/pkg/sasl"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/kafkaoptions"
@@ -41,6 +40,7 @@ type Config struct {
 type Cluster struct {
 	config Config
 	id     string
+	login sasl.Mechanism
 	client *kgo.Client
 	admin  *kadm.Client
 	// checkpoint and requests are the job's own topics.
@@ -55,6 +55,9 @@ type Cluster struct {
 func Open(ctx context.Context, config Config) (_ *Cluster, err error) {
 	c := &Cluster{config: config, others: map[string]*table{}}
 	c.checkpoint, c.requests = &table{topic: ownTopic("checkpoint", config.Job)}, &table{topic: ownTopic("requests", config.Job)}
+	if c.login, err = config.login(ctx); err != nil {
+		return nil, err
+	}
 	if c.client, err = c.connect(kgo.RecordPartitioner(kgo.ManualPartitioner())); err != nil {
 		return nil, err
 	}
@@ -80,13 +83,8 @@ func (c *Cluster) connect(options ...kgo.Opt) (*kgo.Client, error) {
 	if c.config.TLS != nil {
 		options = append(options, kgo.DialTLSConfig(c.config.TLS))
 	}
-	switch login := (scram.Auth{User: c.config.User, Pass: c.config.Password}); c.config.Mechanism {
-	case "PLAIN":
-		options = append(options, kgo.SASL(plain.Auth{User: login.User, Pass: login.Pass}.AsMechanism()))
-	case "SCRAM-SHA-256":
-		options = append(options, kgo.SASL(login.AsSha256Mechanism()))
-	case "SCRAM-SHA-512":
-		options = append(options, kgo.SASL(login.AsSha512Mechanism()))
+	if c.login != nil {
+		options = append(options, kgo.SASL(c.login))
 	}
 	return kgo.NewClient(options...)
 }
@@ -136,6 +134,8 @@ func ownTopic(purpose, job string) string {
 	}
 	return change.BookkeepingPrefix + "-" + purpose + "-" + name
 }
+
+func (c *Cluster) transactionalID() string { return c.config.TransactionPrefix + c.config.Job }
 
 // Identity implements changelog.Transport.
 func (c *Cluster) Identity() string { return "kafka:" + c.id }

@@ -50,7 +50,7 @@ type producer struct {
 
 // Claim implements changelog.Transport. Taking the transactional id ends the last writer's transaction, and any that it tries later.
 func (c *Cluster) Claim(ctx context.Context) (change.Entries, error) {
-	if err := c.create(ctx, c.checkpoint.topic, 1, tableSettings); err != nil {
+	if err := c.createTable(ctx, c.checkpoint); err != nil {
 		return nil, err
 	}
 	c.keyed = kgo.StickyKeyPartitioner(nil).ForTopic("")
@@ -65,13 +65,13 @@ func (c *Cluster) Claim(ctx context.Context) (change.Entries, error) {
 		c.config.TransactionTimeout /= 2
 	}
 	if err != nil {
-		return nil, fmt.Errorf("take the transactional id %s: %w", c.config.TransactionPrefix+c.config.Job, classified(err))
+		return nil, fmt.Errorf("take the transactional id %s: %w", c.transactionalID(), classified(err))
 	}
 	return c.read(ctx, c.checkpoint, atEnd)
 }
 
 func (c *Cluster) takeID(ctx context.Context) (err error) {
-	if c.writer, err = c.connect(kgo.TransactionalID(c.config.TransactionPrefix+c.config.Job), kgo.TransactionTimeout(c.config.TransactionTimeout),
+	if c.writer, err = c.connect(kgo.TransactionalID(c.transactionalID()), kgo.TransactionTimeout(c.config.TransactionTimeout),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(codecs[c.config.Compression]), kgo.MaxBufferedRecords(1<<20),
 		kgo.StopProducerOnDataLossDetected(),
 		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
@@ -107,18 +107,23 @@ func (c *Cluster) Append(ctx context.Context, to *changelog.Stream, r *events.Re
 		partition = c.keyed.Partition(record, to.Partitions)
 	}
 	record.Key, record.Value, record.Partition = c.keep(r.Key), c.keep(r.Value), int32(partition)
+	for _, h := range r.Headers {
+		record.Headers = append(slices.Clip(record.Headers), kgo.RecordHeader{Key: h.Key, Value: c.keep(h.Value)})
+	}
 	return c.produce(ctx, record)
 }
 
 // Broadcast implements changelog.Transport. A compacted topic gets a key that no row has.
-func (c *Cluster) Broadcast(ctx context.Context, to *changelog.Stream, value []byte) error {
+func (c *Cluster) Broadcast(ctx context.Context, to *changelog.Stream, value []byte, key func() ([]byte, error)) error {
 	err := c.turnTo(ctx, to)
 	for partition := 0; partition < to.Partitions && err == nil; partition++ {
 		record := c.newRecord(nil, c.keep(value))
 		if record.Partition = int32(partition); c.limit.compacts {
-			record.Key = fmt.Appendf(nil, `{"schema":{"type":"string","optional":false},"payload":"truncate %x"}`, to.Name.String())
+			record.Key, err = key()
 		}
-		err = c.produce(ctx, record)
+		if err == nil {
+			err = c.produce(ctx, record)
+		}
 	}
 	return err
 }
@@ -194,7 +199,7 @@ func (c *Cluster) Commit(ctx context.Context, changed change.Entries) error {
 		return err
 	}
 	for name, value := range changed {
-		if err := c.produce(ctx, c.newRecord([]byte(name), c.keep(value))); err != nil {
+		if err := c.produce(ctx, c.newRecord([]byte(name), c.keep(squeezed(value)))); err != nil {
 			return fmt.Errorf("store the checkpoint's entry %s: %w", name, err)
 		}
 	}

@@ -23,9 +23,27 @@ type table struct {
 	end     int64
 }
 
-// tableSettings have a topic compacted soon, since each start reads all of it.
-var tableSettings = map[string]*string{"cleanup.policy": new("compact"), "segment.bytes": new("33554432"), "segment.ms": new("3600000"),
-	"min.cleanable.dirty.ratio": new("0.1"), "max.message.bytes": new("16777216")}
+// squeezed compresses an entry that a topic of the usual settings might refuse. No other begins as gzip does.
+func squeezed(entry []byte) []byte {
+	if len(entry) < usualRecordBytes/2 {
+		return entry
+	}
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	_, _ = w.Write(entry) // a buffer takes everything
+	_ = w.Close()
+	return out.Bytes()
+}
+
+// unsqueezed leaves a damaged entry as it is, for its reader to refuse.
+func unsqueezed(value []byte) []byte {
+	if r, err := gzip.NewReader(bytes.NewReader(value)); err == nil {
+		if entry, err := io.ReadAll(r); err == nil {
+			return entry
+		}
+	}
+	return slices.Clone(value)
+}
 
 // read returns a table's committed entries, up to a bound.
 func (c *Cluster) read(ctx context.Context, t *table, upTo bound) (change.Entries, error) {
@@ -71,7 +89,7 @@ func (c *Cluster) readOn(ctx context.Context, t *table, end int64) error {
 			case r.Value == nil:
 				delete(t.entries, string(r.Key))
 			default:
-				t.entries[string(r.Key)] = slices.Clone(r.Value)
+				t.entries[string(r.Key)] = unsqueezed(r.Value)
 			}
 		}
 	}
@@ -109,7 +127,7 @@ func (c *Cluster) Checkpoints(ctx context.Context) (map[string]change.Entries, e
 func (c *Cluster) Ask(ctx context.Context, r change.Request) error {
 	text, err := sink.EncodeRequest(r)
 	if err == nil {
-		err = c.create(ctx, c.requests.topic, 1, tableSettings)
+		err = c.createTable(ctx, c.requests)
 	}
 	if err != nil {
 		return err
@@ -118,7 +136,7 @@ func (c *Cluster) Ask(ctx context.Context, r change.Request) error {
 }
 
 func (c *Cluster) post(ctx context.Context, r change.Request, text []byte) error {
-	return classified(c.client.ProduceSync(ctx, &kgo.Record{Topic: c.requests.topic, Key: []byte(r.ID), Value: text}).FirstErr())
+	return classified(c.client.ProduceSync(ctx, &kgo.Record{Topic: c.requests.topic, Key: []byte(r.ID), Value: squeezed(text)}).FirstErr())
 }
 
 // Requests implements changelog.Transport.

@@ -207,36 +207,3 @@ func checkName(topic string) error {
 	return nil
 }
 
-// Check implements changelog.Transport. It has the broker try out each topic that is missing.
-func (c *Cluster) Check(ctx context.Context, topics []string) (findings []change.Finding, _ error) {
-	var missing []string
-	refuse := func(err error) { findings = append(findings, change.Finding{Fatal: true, Text: err.Error()}) }
-	for _, name := range topics {
-		if err := checkName(name); err != nil {
-			refuse(err)
-		}
-	}
-	if findings != nil {
-		return findings, nil
-	}
-	topics = append([]string{c.checkpoint.topic}, topics...)
-	found, err := c.existing(ctx, topics...)
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range topics {
-		if found[name].Partitions == 0 {
-			missing = append(missing, name)
-		}
-	}
-	if missing == nil {
-		return nil, nil
-	}
-	trials, err := c.admin.ValidateCreateTopics(ctx, int32(cmp.Or(c.config.Partitions, -1)), int16(cmp.Or(c.config.Replicas, -1)), nil, missing...)
-	for _, trial := range trials.Sorted() {
-		if trial.Err != nil && !errors.Is(trial.Err, kerr.TopicAlreadyExists) {
-			refuse(cannotCreate(trial, trial.Topic, trial.Err))
-		}
-	}
-	return findings, classified(err)
-}

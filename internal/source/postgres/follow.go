@@ -159,12 +159,18 @@ func (s *Source) Start(ctx context.Context, job string) (change.Bookmark, error)
 	}
 	defer o.conn.close()
 	start := s.config.Start
-	if (!o.slot.exists || o.slot.lost) && (start.LSN != "" || !start.Time.IsZero()) {
+	if (!o.slot.exists || o.slot.lost) && (start.LSN != "" || !start.Time.IsZero() || start.Done != change.Done{}) {
 		return nil, fmt.Errorf("the source has no usable slot %s, and only a slot keeps earlier changes; name one in source.slot.name, or use startup.mode = initial or latest", s.config.Slot)
+	}
+	if p, err := s.publication(ctx); start.Done != (change.Done{}) && (err != nil || p.version == "") { // or the slot would be made anew
+		return nil, cmp.Or(err, fmt.Errorf("the source has no publication %s; name Debezium's own in source.publication.name", s.config.Publication))
 	}
 	isNew, err := o.prepare(ctx, job)
 	b := o.bookmarkAt(o.slot.confirmed)
-	switch {
+	switch d := start.Done; {
+	case err == nil && d != (change.Done{}):
+		b = o.bookmarkAt(max(b.LSN, lsn(d.Commit)))
+		b.Done = &done{d.Transaction, lsn(d.Change), d.Count}
 	case err != nil || isNew || start.Earliest:
 	case start.LSN != "":
 		if b = o.bookmarkAt(printedLSN(start.LSN)); b.LSN < o.slot.confirmed {

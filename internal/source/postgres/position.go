@@ -65,8 +65,17 @@ type bookmark struct {
 	Unseen [][2]xid `json:"unseen,omitempty"`
 	// Looked is how far the DDL has been followed, which the stream doesn't show.
 	Looked lsn `json:"looked,omitempty"`
+	// Done is how far the slot's former reader had got within one transaction, until the stream has passed that.
+	Done *done `json:"done,omitempty"`
 	// NotBefore is the time, as in a commit, of the first transaction that the job wants.
 	NotBefore int64 `json:"not_before,omitempty"`
+}
+
+// done is the changes of a transaction before one place, and the first few there.
+type done struct {
+	Transaction uint32 `json:"transaction"`
+	Change      lsn    `json:"change"`
+	Count       uint64 `json:"count"`
 }
 
 // A commit is known by where its record starts, and by its time in microseconds since 2000.

@@ -60,6 +60,8 @@ type transaction struct {
 	id xid
 	// changes counts the rows and truncations so far, of which the first few are not wanted.
 	changes, unwanted uint64
+	// doneThere counts those at the place of the bookmark's Done.
+	doneThere uint64
 	// warned means that a boundary has said that it is overdue.
 	warned bool
 }
@@ -121,7 +123,7 @@ func (st *stream) take(m *message) (*change.Event, error) {
 	switch isChange := m.isRow() || m.kind == truncateMessage; {
 	case isChange && tx.LSN == 0:
 		return nil, errMalformed
-	case isChange && tx.changes < tx.unwanted:
+	case isChange && (tx.changes < tx.unwanted || st.isDone(m)):
 		tx.changes++
 	case isChange && !tx.warned && tx.changes == 0 && !st.source.config.Until.IsZero() && timeOf(tx.Time).After(st.source.config.Until):
 		tx.warned, st.event = true, change.Event{Kind: change.Boundary, Overdue: true}
@@ -158,6 +160,17 @@ func (st *stream) take(m *message) (*change.Event, error) {
 	return nil, in.err()
 }
 
+// isDone reports whether the slot's former reader has delivered a change, and counts it if so.
+func (st *stream) isDone(m *message) bool {
+	d, tx := st.mark.Done, &st.transaction
+	if d == nil || uint32(tx.id) != d.Transaction || m.at > d.Change || m.at == d.Change && tx.doneThere >= max(1, d.Count) {
+		return false
+	} else if m.at == d.Change {
+		tx.doneThere++
+	}
+	return true
+}
+
 func (st *stream) begin(c commit, id uint32) {
 	st.transaction = transaction{commit: c, id: st.source.delivered.begin(id)}
 	if part := st.mark.Part; part != nil && part.Commit == c.LSN {
@@ -172,6 +185,9 @@ func (st *stream) commit(end lsn) *change.Event {
 	tx := st.transaction
 	if st.source.delivered.commit(tx.id, end); tx.changes > 0 && tx.LSN >= st.mark.LSN {
 		st.mark.Last, st.lastEnd = tx.commit, end
+	}
+	if tx.changes > 0 && tx.unwanted != math.MaxUint64 {
+		st.mark.Done = nil
 	}
 	if st.advance(end); st.mark.Part != nil && st.mark.Part.Commit < end {
 		st.mark.Part = nil
