@@ -58,6 +58,8 @@ interop:
 	@scripts/get-postgres
 	@scripts/get-jars kafka
 	@scripts/get-jars debezium
+	@scripts/get-jars avro
+	@scripts/get-registry
 	TAILRACE_KAFKA=apache go test -count=1 -timeout 20m -tags interop ./test/interop
 	TAILRACE_KAFKA=apache go test -count=1 -timeout 20m ./test/e2e -run '^TestKafka|^TestChangelog.*/kafka'
 

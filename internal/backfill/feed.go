@@ -38,8 +38,8 @@ type Feed struct {
 	windows    []*Window
 	comparison *Comparison
 	// orderer is set while changes that precede their chunks are withheld.
-	orderer  change.Orderer
-	unjudged *unjudged
+	orderer   change.Orderer
+	unjudged  *unjudged
 	chunkRows int
 	whole     *wholeRead
 	tries     wholeTries

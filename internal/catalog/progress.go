@@ -43,8 +43,6 @@ func (p *Progress) Free() *Span {
 	return nil
 }
 
-
-
 // Cut ends a span at a key within it, and returns the rest as a free span of its own.
 func (p *Progress) Cut(span *Span, at change.Key) (rest *Span) {
 	rest = &Span{Range: change.Range{After: at, Through: span.Through}, Narrow: span.Narrow}

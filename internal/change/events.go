@@ -1,6 +1,9 @@
 package change
 
-import "time"
+import (
+	"regexp"
+	"time"
+)
 
 // EventOptions say how a changelog spells its events.
 type EventOptions struct {
@@ -31,14 +34,13 @@ type EventOptions struct {
 	Router Router
 	Routes []Route
 	// HeartbeatEvery is 0 for no heartbeats, and TransactionTopic empty for no metadata of transactions.
-	HeartbeatEvery time.Duration
+	HeartbeatEvery                   time.Duration
 	HeartbeatTopic, TransactionTopic string
 	// KeyFields make up the key in SeaTunnel's formats, which otherwise have none.
 	KeyFields []string
 	// Zone is that of TIMESTAMP values in SeaTunnel's formats. Nil is UTC.
 	Zone *time.Location
 }
-
 
 // KeyColumns choose the key of the tables whose whole names match.
 type KeyColumns struct {
@@ -85,7 +87,6 @@ type Router struct {
 	KeyField string
 	KeyRoute Route
 }
-
 
 // Done is how far another reader of a WAL has got: all up to a Commit, and of one more Transaction
 // the changes before the one at Change, and Count of those there.

@@ -28,7 +28,7 @@ type PackedOrigin []byte
 // The places of a PackedOrigin's fixed parts. The segment and the transaction follow them.
 const (
 	packedOffset, packedTime, packedServer, packedSession = 0, 8, 16, 20
-	packedBegan, packedSegmentLength, packedSegment = 24, 32, 34
+	packedBegan, packedSegmentLength, packedSegment       = 24, 32, 34
 	packedRowSize                                         = 4
 )
 

@@ -1,6 +1,10 @@
 package change
 
-import "context"
+import (
+	"context"
+	"errors"
+	"time"
+)
 
 // A Sink stores copies of tables and the checkpoint that covers them, as a few small parts. One
 // goroutine at a time uses it, but any may use its Rules. After an error it is closed, not reused,

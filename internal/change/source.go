@@ -140,8 +140,6 @@ type RowKey [][]byte
 // A Range holds the keys above After, up to and including Through. A nil bound is open.
 type Range struct{ After, Through Key }
 
-
-
 // A ChunkLimit ends a chunk at whichever of the two comes first.
 type ChunkLimit struct{ Rows, Bytes int }
 

@@ -1,5 +1,13 @@
 package change
 
+import (
+	"crypto/md5"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
+	"hash"
+)
+
 // A Transform is one step of a job's reshaping of tables. Exactly one of its
 // kinds is set. Steps apply in order, each to the result of the one before.
 type Transform struct {

@@ -39,7 +39,7 @@ const (
 	WindowKeys       Safeguard = "window-keys"       // a window notes the keys that the stream changes
 	HighWatermark    Safeguard = "high-watermark"    // what was read waits until the stream has caught up with it
 	WindowOverflow   Safeguard = "window-overflow"   // a read is repeated if its window has overflowed
-	JudgeFirst Safeguard = "judge-first" // a changelog's changes are judged before the next chunk goes out
+	JudgeFirst       Safeguard = "judge-first"       // a changelog's changes are judged before the next chunk goes out
 	SeenChanges      Safeguard = "seen-changes"      // a whole read drops the changes that its snapshot holds already
 	CommitBeforeDDL  Safeguard = "commit-before-ddl" // steps are committed before they are applied
 	TruncateFloor    Safeguard = "truncate-floor"    // TRUNCATE raises the floor above every earlier row

@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -36,13 +37,13 @@ const (
 	keyCompression   = "sink.compression.type"
 	keyTransactions  = "sink.transaction.timeout"
 
-	formatCompatible = "compatible_debezium_json"
-	formatAvro = "avro"
+	formatCompatible              = "compatible_debezium_json"
+	formatAvro                    = "avro"
 	mechanismBearer, mechanismIAM = "OAUTHBEARER", "AWS_MSK_IAM"
 )
 
 var (
-	debeziumFormats = []string{"debezium", formatAvro, formatCompatible}
+	debeziumFormats  = []string{"debezium", formatAvro, formatCompatible}
 	formats          = slices.Concat(debeziumFormats, []string{"debezium_json", "canal_json", "json"})
 	mechanisms       = []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", mechanismBearer, mechanismIAM}
 	transactionRange = durationRange{least: time.Second, most: time.Hour, bareIsMillis: true}

@@ -40,7 +40,7 @@ func TestChangelogOptionsAreRefusedWhereTheyMeanNothing(t *testing.T) {
 		"only for Kafka, files":       {"sqlite:f", "sink.format=json"},
 		"only for Debezium's format":  {"kafka://a", "sink.format=json", "sink.decimal.handling.mode=string"},
 		"only for SeaTunnel's own":    {"kafka://a", "sink.partition_key_fields=id"},
-		`"avro" is not supported`:     {"kafka://a", "sink.format=avro"},
+		"needs a registry":            {"kafka://a", "sink.format=avro"},
 		"write file:DIR":              {"file:"},
 	} {
 		if _, err := loadTo(arguments[0], arguments[1:]...); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") {

@@ -2,6 +2,7 @@ package job
 
 import (
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strings"
 
@@ -36,7 +37,13 @@ func (d *draft) addConnectorSteps() {
 		if c.Key != nil {
 			d.job.secrets = append(d.job.secrets, NewSecret(c.Key()))
 		}
-		steps = append(steps, change.Transform{Origin: list.At.String(), Applies: func(change.TableName) bool { return true }, Conceal: &c})
+		var beginnings []func(string) bool
+		for _, p := range list.Patterns {
+			beginnings = append(beginnings, mayBeginWith(p))
+		}
+		steps = append(steps, change.Transform{Origin: list.At.String(), Conceal: &c, Applies: func(table change.TableName) bool {
+			return list.Keeps || slices.ContainsFunc(beginnings, func(begins func(string) bool) bool { return begins(table.String() + ".") })
+		}})
 	}
 	d.job.Transforms = append(steps, d.job.Transforms...)
 }
@@ -51,5 +58,39 @@ func (d *draft) fitConnector() {
 				delete(d.given, key)
 			}
 		}
+	}
+}
+
+// mayBeginWith returns a test of whether a pattern matches some text with a prefix. So a step is for just the tables
+// whose columns it may name, and goes with those through their renames.
+func mayBeginWith(pattern *regexp.Regexp) func(prefix string) bool {
+	parsed, _ := syntax.Parse(pattern.String(), syntax.Perl) // it has been compiled
+	program, _ := syntax.Compile(parsed.Simplify())
+	var reach func(states map[uint32]bool, at uint32)
+	reach = func(states map[uint32]bool, at uint32) {
+		if states[at] {
+			return
+		}
+		states[at] = true
+		if inst := &program.Inst[at]; inst.Op == syntax.InstAlt || inst.Op == syntax.InstAltMatch {
+			reach(states, inst.Out)
+			reach(states, inst.Arg)
+		} else if inst.Op == syntax.InstCapture || inst.Op == syntax.InstEmptyWidth || inst.Op == syntax.InstNop {
+			reach(states, inst.Out)
+		}
+	}
+	return func(prefix string) bool {
+		states := map[uint32]bool{}
+		reach(states, uint32(program.Start))
+		for _, r := range prefix {
+			next := map[uint32]bool{}
+			for at := range states {
+				if inst := &program.Inst[at]; inst.Op >= syntax.InstRune && inst.MatchRune(r) {
+					reach(next, inst.Out)
+				}
+			}
+			states = next
+		}
+		return len(states) > 0
 	}
 }

@@ -23,10 +23,10 @@ type draft struct {
 	// failed marks refused options, so that no rule adds a problem that only follows from them.
 	failed map[string]bool
 
-	source, sink, registry                  connection
-	consumers consumerDraft
+	source, sink, registry connection
+	consumers              consumerDraft
 	// connector is set if the job has a file of Debezium's.
-	connector *debezium.Translator
+	connector                     *debezium.Translator
 	tables                        []tableEntry
 	tablePattern, databasePattern *regexp.Regexp
 	declaredKeys                  []declaredKey

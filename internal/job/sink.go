@@ -38,7 +38,7 @@ type Sink struct {
 	Quiet bool
 	// Events is for the sinks that are changelogs, Kafka for that one, and RollBytes for files.
 	Events    change.EventOptions
-	Registry Registry
+	Registry  Registry
 	Kafka     kafkaoptions.Options
 	RollBytes int
 	// FlushInterval and BatchBytes bound how long and how much a batch gathers.

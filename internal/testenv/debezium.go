@@ -2,7 +2,7 @@ package testenv
 
 import (
 	"bytes"
-	_ "embed" // for the source below
+	"embed"
 	"fmt"
 	"hash/crc32"
 	"maps"
@@ -10,10 +10,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strings"
 )
 
-//go:embed java/Capture.java
-var captureSource []byte
+//go:embed java
+var javaSources embed.FS
 
 // Debezium is its MySQL and PostgreSQL connectors, embedded in a program that writes each record as a line.
 type Debezium struct {
@@ -26,15 +28,41 @@ func CompileDebezium(dir string) (*Debezium, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Debezium{dir: dir, classPath: filepath.Join(jars, "*") + string(filepath.ListSeparator) + dir}
-	source := filepath.Join(dir, "Capture.java")
-	if err := os.WriteFile(source, captureSource, 0o600); err != nil {
+	avro, err := locate("get-jars", "avro")
+	if err == nil {
+		err = os.CopyFS(dir, javaSources)
+	}
+	if err != nil {
 		return nil, err
 	}
-	if output, err := exec.Command("javac", "-proc:none", "-cp", d.classPath, source).CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("compile %s: %w\n%s", source, err, output)
+	d := &Debezium{dir: dir, classPath: strings.Join([]string{filepath.Join(jars, "*"), filepath.Join(avro, "*"), dir}, string(filepath.ListSeparator))}
+	sources, _ := filepath.Glob(filepath.Join(dir, "java", "*.java")) // the pattern is sound
+	if output, err := exec.Command("javac", append([]string{"-proc:none", "-d", dir, "-cp", d.classPath}, sources...)...).CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("compile %s: %w\n%s", sources, err, output)
 	}
 	return d, nil
+}
+
+// Together returns one command that runs the connectors of several, and is quick to start.
+func Together(commands ...*exec.Cmd) *exec.Cmd {
+	all := exec.Command("java", append([]string{"-XX:TieredStopAtLevel=1"}, commands[0].Args[1:]...)...)
+	for _, cmd := range commands[1:] {
+		all.Args = append(all.Args, cmd.Args[len(cmd.Args)-3:]...)
+	}
+	return all
+}
+
+// ReadAvro returns a command that lists the records of the topics with a prefix, as Apache Avro's own library reads them.
+// With latest it reads each value as the last version of its subject.
+func (d *Debezium) ReadAvro(broker *Kafka, registry *Registry, prefix string, latest bool) *exec.Cmd {
+	return exec.Command("java", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp", d.classPath, "ReadAvro",
+		broker.Addr, registry.URL, prefix, map[bool]string{true: "latest", false: "own"}[latest])
+}
+
+// Offset returns the last that the run of a name has stored, in JSON.
+func (d *Debezium) Offset(name string) string {
+	offsets, _ := os.ReadFile(filepath.Join(d.dir, name+".offsets")) // it has none yet
+	return string(regexp.MustCompile(`\{"[^{}]*"(pos|lsn)"[^{}]*\}`).Find(offsets))
 }
 
 // Command returns one that copies a database into a file until it is killed. Its
@@ -71,6 +99,9 @@ func (d *Debezium) command(name, file string, wholeRecords bool, settings, prope
 	maps.Copy(settings, map[string]string{"name": name, "topic.prefix": name, "offset.storage.file.filename": base + ".offsets", "offset.flush.interval.ms": "500"})
 	maps.Copy(settings, properties)
 	mode := map[bool]string{true: "records", false: "values"}[wholeRecords]
+	if _, isAvro := settings["value.converter.schema.registry.url"]; isAvro {
+		mode = "avro"
+	}
 	return exec.Command("java", "-XX:+UseParallelGC", "-Duser.timezone=UTC", "-cp", d.classPath, "Capture", base+".properties", file, mode),
 		writeProperties(base+".properties", settings)
 }

@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
@@ -18,6 +19,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
 )
 
 // Kafka is a running broker: Apache Kafka if TAILRACE_KAFKA is "apache", and otherwise kfake, in this process.
@@ -34,6 +37,10 @@ type KafkaOptions struct {
 	// KeyPair, if set, is a PEM file with a key and its certificate. LoginAddr then speaks
 	// TLS, and takes KafkaUser by PLAIN and SCRAM. With kfake, Addr is the same listener.
 	KeyPair string
+
+	// ports and clusterID are set for one of several brokers.
+	ports     []string
+	clusterID string
 }
 
 // The login of a broker that has one.
@@ -98,6 +105,9 @@ func (k *Kafka) launchFake(options KafkaOptions) (err error) {
 
 func (k *Kafka) configure(jars string, options KafkaOptions) error {
 	ports, err := freePorts(3)
+	if options.ports != nil {
+		ports = options.ports
+	}
 	if err != nil {
 		return err
 	}
@@ -112,12 +122,13 @@ func (k *Kafka) configure(jars string, options KafkaOptions) error {
 		"broker.session.timeout.ms": "3000", "broker.heartbeat.interval.ms": "500",
 	}
 	java := []string{"java", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", filepath.Join(jars, "*")}
-	format := []string{"kafka.tools.StorageTool", "format", "--config", "server.properties", "--cluster-id", rand.Text()[:21] + "A"}
+	format := []string{"kafka.tools.StorageTool", "format", "--config", "server.properties", "--cluster-id", cmp.Or(options.clusterID, newClusterID())}
 	if options.KeyPair != "" {
 		const jaas, security = ".sasl.jaas.config", "org.apache.kafka.common.security."
 		settings["listeners"] += ",SASL_SSL://" + k.LoginAddr
 		settings["ssl.keystore.type"], settings["ssl.keystore.location"] = "PEM", options.KeyPair
-		settings["sasl.enabled.mechanisms"] = "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512"
+		settings["sasl.enabled.mechanisms"] = "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER"
+		settings["listener.name.sasl_ssl.oauthbearer"+jaas] = security + `oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";`
 		settings["listener.name.sasl_ssl.plain"+jaas] = fmt.Sprintf("%splain.PlainLoginModule required user_%s=%q;", security, KafkaUser, KafkaPassword)
 		for _, mechanism := range []string{"SCRAM-SHA-256", "SCRAM-SHA-512"} {
 			settings["listener.name.sasl_ssl."+strings.ToLower(mechanism)+jaas] = security + "scram.ScramLoginModule required;"
@@ -137,10 +148,49 @@ func (k *Kafka) configure(jars string, options KafkaOptions) error {
 	return nil
 }
 
+func newClusterID() string { return rand.Text()[:21] + "A" }
+
+// StartKafkaCluster starts three of Apache Kafka's brokers. Each record is on all, and counts once two have it.
+func StartKafkaCluster(t testing.TB) []*Kafka {
+	t.Helper()
+	ports, err := freePorts(9)
+	if err != nil {
+		t.Fatal(err)
+	}
+	brokers, id, voters := make([]*Kafka, 3), newClusterID(), []string{}
+	for i := range brokers {
+		voters = append(voters, fmt.Sprintf("%d@%s", i, net.JoinHostPort(loopback, ports[3*i+2])))
+	}
+	var starting errgroup.Group
+	for i := range brokers {
+		starting.Go(func() (err error) {
+			if brokers[i], err = LaunchKafka(KafkaOptions{ports: ports[3*i:], clusterID: id, Settings: map[string]string{"node.id": fmt.Sprint(i),
+				"controller.quorum.voters": strings.Join(voters, ","), "default.replication.factor": "3", "min.insync.replicas": "2", "broker.session.timeout.ms": "6000",
+				"transaction.state.log.replication.factor": "3", "transaction.state.log.min.isr": "2"}}); err == nil {
+				t.Cleanup(brokers[i].Close)
+			}
+			return err
+		})
+	}
+	if err := starting.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	return brokers
+}
+
+// Intercept has kfake show each request of one kind to a function, which may answer it.
+func (k *Kafka) Intercept(key kmsg.Key, answer func(kmsg.Request) kmsg.Response) {
+	k.fake.ControlKey(key.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		k.fake.KeepControl()
+		response := answer(request)
+		return response, nil, response != nil
+	})
+}
+
 func writeProperties(path string, properties map[string]string) error {
 	var text strings.Builder
 	for key, value := range properties {
-		fmt.Fprintf(&text, "%s=%s\n", key, value)
+		fmt.Fprintf(&text, "%s=%s\n", key, strings.ReplaceAll(value, `\`, `\\`))
 	}
 	return os.WriteFile(path, []byte(text.String()), 0o600)
 }

@@ -71,10 +71,10 @@ func (r Chain) inherited(name change.TableName, lineage []change.TableName) (pos
 	})
 }
 
-// Covers reports whether one of Exclusions stands for a column's name.
+// Covers reports whether one of Exclusions stands for a column's name. A pattern of whole names stands for all, as another table's column of the same name may be wanted.
 func (r Chain) Covers(exclusion, column string) bool {
 	return exclusion == strings.ToLower(column) || slices.ContainsFunc(r.steps, func(s step) bool {
-		return s.Conceal != nil && s.Conceal.Column == exclusion && s.Conceal.Matches(column)
+		return s.Conceal != nil && s.Conceal.Column == exclusion && (s.Conceal.MatchesIn != nil || s.Conceal.Matches(column))
 	})
 }
 

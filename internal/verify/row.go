@@ -152,7 +152,7 @@ func (f *form) describe(key change.RowKey) map[string]string {
 	described := map[string]string{}
 	for i, at := range f.key {
 		field := &f.layout.Fields[at]
-		if described[field.Name] = string(key[i]); field.Type.Kind == change.Binary && f.replay == nil ||  !utf8.Valid(key[i]) {
+		if described[field.Name] = string(key[i]); field.Type.Kind == change.Binary && f.replay == nil || !utf8.Valid(key[i]) {
 			described[field.Name] = fmt.Sprintf("0x%X", key[i])
 		}
 	}

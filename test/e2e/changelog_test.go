@@ -85,8 +85,8 @@ func TestChangelogStaysValidAcrossKillsInBackfillAndStream(t *testing.T) {
 		p.CatchUp()
 		p.RequireEqual()
 		for table := range keyedEveryWay {
-			// Only a whole read starts again.
-			if got := operations(t, sink, table); got["u"] == 0 || got["d"] == 0 || got["t"] > 0 && table != "collated" {
+
+			if got := operations(t, sink, table); got["u"] == 0 || got["d"] == 0 || got["t"] > 0 {
 				t.Errorf("the events of %s are %v", table, got)
 			}
 		}
@@ -167,7 +167,7 @@ func TestChangelogResyncTruncatesAndStatusReadsIt(t *testing.T) {
 			t.Errorf("the events are %v", got)
 		}
 		expectEnd(t, p.Command("status"), 0, "running")
-		expectEnd(t, p.Command("verify"), 2, "holds no tables")
+		p.Command("verify").WaitExit(0)
 		job.Stop()
 	})
 }

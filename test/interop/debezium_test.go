@@ -5,6 +5,7 @@ package interop
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,6 +37,7 @@ type record struct {
 	Topic      string
 	Partition  int
 	Key, Value json.RawMessage
+	Headers    map[string]json.RawMessage
 }
 
 // A pair is the two tools under the same settings.
@@ -70,7 +72,7 @@ func compareWithDebezium(t *testing.T, source *e2e.Source, file string, differen
 	broker := testenv.StartKafka(t, testenv.KafkaOptions{})
 	source.Script(before)
 
-	pairs := map[string]*pair{}
+	pairs, commands := map[string]*pair{}, []*exec.Cmd{}
 	for name, properties := range settings {
 		sink := e2e.NewKafkaSinkOn(t, broker)
 		p := &pair{log: sink.Log.(judge.Kafka), file: filepath.Join(t.TempDir(), "records")}
@@ -88,11 +90,11 @@ func compareWithDebezium(t *testing.T, source *e2e.Source, file string, differen
 			cmd, err = debezium.Command(p.prefix, source.Server, source.Database, p.file, true, properties)
 		}
 		must(t, err)
-		p.theirs, err = testenv.StartProcess(cmd)
-		must(t, err)
-		t.Cleanup(p.theirs.Kill)
+		commands = append(commands, cmd)
 	}
+	theirs := start(t, commands...)
 	for _, p := range pairs {
+		p.theirs = theirs
 		p.ours.CatchUp()
 		p.await(t, `"snapshot":"last"`)
 	}
@@ -126,6 +128,25 @@ func (p *pair) await(t *testing.T, text string) (records []record) {
 		}
 		return err
 	})
+	return parseRecords(t, all)
+}
+
+func start(t *testing.T, commands ...*exec.Cmd) *testenv.Process {
+	var log bytes.Buffer
+	cmd := testenv.Together(commands...)
+	cmd.Stderr = &log
+	process, err := testenv.StartProcess(cmd)
+	must(t, err)
+	t.Cleanup(func() {
+		if ended := !process.Running(); ended && t.Failed() {
+			t.Logf("Debezium's log ends with:\n%s", log.Bytes()[max(0, log.Len()-3000):])
+		}
+		process.Kill()
+	})
+	return process
+}
+
+func parseRecords(t *testing.T, all []byte) (records []record) {
 	for line := range bytes.Lines(all) {
 		records = append(records, record{})
 		must(t, json.Unmarshal(line, &records[len(records)-1]))
@@ -209,9 +230,12 @@ func fields(t *testing.T, text []byte) map[string]string {
 		case []any:
 			for i, item := range v {
 				name := strconv.Itoa(i)
-				if field, is := item.(map[string]any); is && field["field"] != nil {
-					name = field["field"].(string)
+				if field, is := item.(map[string]any); is && (field["field"] != nil || strings.HasSuffix(path, "fields.")) {
+					name = cmp.Or(field["field"], field["name"]).(string)
 					flat[path+name+".position"] = strconv.Itoa(i)
+				}
+				if collection, is := item.(map[string]any); is && collection["data_collection"] != nil { // which come in any order
+					name = collection["data_collection"].(string)
 				}
 				walk(path+name+".", item)
 			}

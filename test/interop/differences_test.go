@@ -105,3 +105,5 @@ var differentByDefault = []string{
 	"lossy: row.u8 is 18446744073709551615, not -1",
 	"lossy: schema.fields.row.fields.fallback.default is , not 7",
 }
+
+var avroDifferences = map[string][]string{}

@@ -137,9 +137,11 @@ func (f format) Table(c *change.Copy) (events.Encoder, error)      { return enco
 func (f format) Continues(_, _ *change.Layout) (keys, values bool) { return true, true }
 func (f format) LossyKey(*change.Layout, *change.Batch) int        { return -1 }
 
-func (f format) Truncation(step *change.Step) []byte {
-	return f.number(message{table: step.Copy.Name, truncates: true})
+func (f format) Truncation(step *change.Step) (*events.Record, error) {
+	return &events.Record{Value: f.number(message{table: step.Copy.Name, truncates: true})}, nil
 }
+
+func (encoder) Schemas() (key, value *events.Schema) { return nil, nil }
 
 func (f format) SchemaChange(step *change.Step) (*events.Record, error) {
 	if step.Action != change.Create && step.Action != change.Alter {
@@ -197,10 +199,10 @@ func (p *producer) Create(ctx context.Context, _ string, _ int) (changelog.Topic
 }
 
 func (p *producer) Append(ctx context.Context, to *changelog.Stream, r *events.Record) error {
-	return p.Broadcast(ctx, to, r.Value)
+	return p.Broadcast(ctx, to, r.Value, nil)
 }
 
-func (p *producer) Broadcast(_ context.Context, _ *changelog.Stream, value []byte) error {
+func (p *producer) Broadcast(_ context.Context, _ *changelog.Stream, value []byte, _ func() ([]byte, error)) error {
 	number, _ := binary.Uvarint(value)
 	p.uncommitted = append(p.uncommitted, number)
 	return nil

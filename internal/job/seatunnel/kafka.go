@@ -1,7 +1,6 @@
 package seatunnel
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 

@@ -1,10 +1,12 @@
 package changelog
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -158,6 +160,9 @@ func tableOf(envelope map[string]any) change.TableName {
 // take gives an event to the tables that it is for.
 func (r *replay) take(ctx context.Context, topic string, e *Event) (err error) {
 	var value map[string]any
+	if string(e.Value) == "null" || bytes.HasSuffix(e.Value, []byte(`},"payload":null}`)) {
+		e.Value = nil
+	}
 	switch isFlat := r.options.Flat != nil; {
 	case e.Value != nil:
 		value, err = r.decoder.Decode(e.Value)

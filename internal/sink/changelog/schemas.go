@@ -71,5 +71,7 @@ func (s *Sink) truncate(ctx context.Context, stream *Stream, r *events.Record) e
 	if r.ValueSchema != nil {
 		binary.BigEndian.PutUint32(r.Value[1:], stream.SchemaID)
 	}
-	return s.Broadcast(ctx, stream, r.Value, func() ([]byte, error) { return r.Key, s.frame(ctx, stream.Topic, truncationSubject, r.KeySchema, r.Key) })
+	return s.Broadcast(ctx, stream, r.Value, func() ([]byte, error) {
+		return r.Key, s.frame(ctx, stream.Topic, truncationSubject, r.KeySchema, r.Key)
+	})
 }

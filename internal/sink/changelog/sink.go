@@ -36,7 +36,7 @@ type Config struct {
 	Source string
 	// Registry is set for Avro.
 	Registry Registry
-	Adjust change.AdjustFunc
+	Adjust   change.AdjustFunc
 }
 
 // A Sink implements each part of a change.Sink.

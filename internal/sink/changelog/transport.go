@@ -132,7 +132,7 @@ type storedStream struct {
 	CopyID     string          `json:"copy,omitempty"`
 	Schema     uint64          `json:"schema,omitempty"`
 	Ahead      uint64          `json:"ahead,omitempty"`
-	SchemaID uint32 `json:"schema_id,omitempty"`
+	SchemaID   uint32          `json:"schema_id,omitempty"`
 }
 
 func (s *Stream) encode() ([]byte, error) {

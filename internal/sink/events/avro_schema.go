@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf16"
 )
@@ -32,7 +33,7 @@ type Schema struct {
 	Text string
 	// Topic and ID are for the sink, to remember where it has last registered it.
 	Topic string
-	ID      uint32
+	ID    uint32
 }
 
 // FrameSize is that of a zero byte and a schema's id.
@@ -128,10 +129,8 @@ var avroName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 // checkNames returns an error for a name that Avro forbids, or that two fields have.
 func (n *node) checkNames() error {
-	for part := range strings.SplitSeq(n.Name, ".") {
-		if n.Type == "struct" && !avroName.MatchString(part) {
-			return fmt.Errorf("%q can't name a record in Avro; set sink.schema.name.adjustment.mode = avro", n.Name)
-		}
+	if n.Type == "struct" && slices.ContainsFunc(strings.Split(n.Name, "."), func(part string) bool { return !avroName.MatchString(part) }) {
+		return fmt.Errorf("%q can't name a record in Avro; set sink.schema.name.adjustment.mode = avro", n.Name)
 	}
 	for _, f := range n.Fields {
 		if !avroName.MatchString(f.Field) {
@@ -168,7 +167,9 @@ func adjusted(mode, name string) string {
 func (o Options) schemaName(name string) string {
 	parts := strings.Split(name, ".")
 	for i, part := range parts {
-		parts[i] = adjusted(o.SchemaNames, part)
+		if parts[i] = adjusted(o.SchemaNames, part); i > 0 && !o.IsAvro() { // Debezium lets a digit follow a dot, which Avro's readers refuse
+			parts[i] = adjusted(o.SchemaNames, "x"+part)[1:]
+		}
 	}
 	return strings.Join(parts, ".")
 }

@@ -1,12 +1,12 @@
 package events
 
 import (
-	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
@@ -208,4 +208,3 @@ func (s spelling) LossyKey(layout *change.Layout, b *change.Batch) int {
 	}
 	return -1
 }
-

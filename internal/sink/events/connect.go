@@ -31,6 +31,10 @@ func structure(name string, version int, fields ...string) connect {
 
 func array(of connect) connect { return connect{kind: "array", inner: `"items":` + of.text()} }
 
+func optionalItems(of connect) connect {
+	return connect{kind: "array", inner: `"items":` + of.open(true) + "}"}
+}
+
 func (s connect) with(key, text string) connect {
 	s.extra += "," + quote(key) + ":" + quote(text)
 	return s
@@ -110,7 +114,7 @@ var (
 	heartbeatValue   = structure(common+"Heartbeat", 1, plainFields("int64 ts_ms"))
 	transactionKey   = structure(common+"TransactionMetadataKey", 1, plainFields("string id"))
 	transactionValue = structure(common+"TransactionMetadataValue", 1, plainFields("string status", "string id", "int64? event_count"),
-		array(structure("event.collection", 1, plainFields("string data_collection", "int64 event_count"))).field("data_collections", true), plainFields("int64 ts_ms"))
+		optionalItems(structure("event.collection", 1, plainFields("string data_collection", "int64 event_count"))).field("data_collections", true), plainFields("int64 ts_ms"))
 )
 
 const common = "io.debezium.connector.common."

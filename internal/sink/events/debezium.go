@@ -3,6 +3,7 @@ package events
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,7 +40,9 @@ type envelope struct {
 }
 
 // Table implements Format.
-func (d *debezium) Table(c *change.Copy) (Encoder, error) { return d.envelope(c, d.IsAvro() && c.Name.Member != "") }
+func (d *debezium) Table(c *change.Copy) (Encoder, error) {
+	return d.envelope(c, d.IsAvro() && c.Name.Member != "")
+}
 
 // envelope may have room for the name of a merged table's member.
 func (d *debezium) envelope(c *change.Copy, namesMember bool) (_ *envelope, err error) {

@@ -1,12 +1,14 @@
 package events
 
 import (
+	"encoding/base64"
 	"encoding/binary"
+	"encoding/hex"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
 	"strings"
-	"time"
 	"unsafe"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/twmb/avro"
 
@@ -53,7 +54,7 @@ func (d *Decoder) Decode(record []byte) (members map[string]any, err error) {
 		if d.schemas == nil {
 			d.schemas = map[uint32]*avro.Schema{}
 		}
-		if d.schemas[id], err = avro.Parse(logicalType.ReplaceAllString(text, `"was":`)); err != nil {
+		if d.schemas[id], err = avro.Parse(logicalType.ReplaceAllString(text, `"was":`), avro.WithLaxNames(nil)); err != nil {
 			return nil, ErrUnreadable
 		}
 	}

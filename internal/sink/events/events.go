@@ -6,7 +6,9 @@
 package events
 
 import (
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
@@ -85,7 +87,9 @@ func (o Options) IsDebezium() bool {
 }
 
 // NeedsBefores is change.Capabilities.NeedsBefores.
-func (o Options) NeedsBefores() bool { return !o.IsDebezium() && o.Format != "console" || o.KeyColumns != nil }
+func (o Options) NeedsBefores() bool {
+	return !o.IsDebezium() && o.Format != "console" || o.KeyColumns != nil
+}
 
 // Routed returns the topic that takes the records of Debezium's own.
 func (o Options) Routed(topic string) string {

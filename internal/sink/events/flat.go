@@ -17,6 +17,8 @@ type flattener struct {
 	fields, headers []addition
 	// close ends the row after its additions.
 	close string
+	// absent, if set, is the value for a delete: a null with its schema, as Kafka Connect spells that.
+	absent []byte
 }
 
 type addition struct{ from, to *cell }
@@ -47,6 +49,9 @@ func (e *envelope) flatten(name string) (_ connect, err error) {
 			f.fields, further = append(f.fields, added), append(further, field)
 		}
 	}
+	if o := e.options; f.Deletes == change.TombstoneDeletes && o.ValueSchemas && !o.IsAvro() {
+		f.absent = []byte(`{"schema":` + e.schema(name).open(true) + `},"payload":null}`)
+	}
 	return e.schema(name, further...), nil
 }
 
@@ -73,6 +78,9 @@ func (e *envelope) encodeFlat(b *change.Batch, row int, isDelete bool, emit func
 	switch {
 	case isDelete && f.Deletes == change.DropDeletes:
 		return nil
+	case isDelete && f.absent != nil:
+		r.Value = append(r.Value[:0], f.absent...)
+		return emit(r)
 	case isDelete && f.deleted == nil:
 		return e.emitTombstone(emit)
 	}

@@ -236,7 +236,7 @@ func (o Options) arrayCodec(f *change.Field, elementType string, unfit error) (c
 	kind.Native = elementType
 	element := o.debeziumCodec(&change.Field{Name: f.Name, ColumnID: f.ColumnID, Type: kind, Boolean: kind.Boolean})
 	var types *pgtype.Map // codecs are also made only to be compared
-	schema := connect{kind: "array", inner: `"items":` + element.schema.open(true) + "}"}
+	schema := optionalItems(element.schema)
 	return codec{form: "array of " + element.form, schema: schema, merges: element.merges, append: func(dst, text []byte) (_ []byte, adjusted error) {
 		if types == nil {
 			types = pgtype.NewMap()

@@ -106,7 +106,7 @@ type source struct {
 	rowAt   int
 	handled group
 
-	at, handledAt                                                         clock
+	at, handledAt                                                          clock
 	snapshot, sequence, server, gtid, file, offset, row, thread, txID, lsn *cell
 
 	event               []byte

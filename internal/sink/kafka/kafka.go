@@ -40,7 +40,7 @@ type Config struct {
 type Cluster struct {
 	config Config
 	id     string
-	login sasl.Mechanism
+	login  sasl.Mechanism
 	client *kgo.Client
 	admin  *kadm.Client
 	// checkpoint and requests are the job's own topics.

@@ -1,8 +1,11 @@
 package kafka
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"

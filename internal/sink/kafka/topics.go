@@ -206,4 +206,3 @@ func checkName(topic string) error {
 	}
 	return nil
 }
-

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -49,8 +50,8 @@ func (c *Client) Register(ctx context.Context, subject, schema string) (uint32, 
 	}
 	id, err := c.client.RegisterSchema(ctx, subject, sr.Schema{Schema: schema}, -1, -1)
 	if refusal, is := errors.AsType[*sr.ResponseError](err); is && (refusal.StatusCode == http.StatusConflict || refusal.StatusCode == http.StatusUnprocessableEntity) {
-		return 0, fmt.Errorf("its schema goes to the registry's subject %s, and %w: %.500s; set that subject's compatibility to one that allows the change, such as NONE, "+
-			"and start the job again", subject, change.ErrStepRefused, refusal.Message)
+		return 0, fmt.Errorf("its schema goes to the registry's subject %s, and %w: %.300s; set that subject's compatibility to one that allows the change, such as NONE, "+
+			"and start the job again", subject, change.ErrStepRefused, strings.Join(strings.Fields(refusal.Message), " "))
 	} else if err != nil {
 		return 0, classified(err)
 	}

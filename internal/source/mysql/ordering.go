@@ -3,7 +3,10 @@ package mysql
 import (
 	"bytes"
 	"cmp"
+	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql/wire"
@@ -25,7 +28,9 @@ func (s *Source) Orderer(t *change.Table) change.Orderer {
 		case t.Order[i].Prefix > 0 || !slices.Contains(t.Key, c.Position):
 			return nil
 		case part.Type.IsCollated() && slices.Contains(unicodeRoundTrips, part.Type.Charset):
-			c.Ask = func(ctx context.Context, values, bounds [][]byte) ([]string, error) { return s.compareTexts(ctx, &part, values, bounds) }
+			c.Ask = func(ctx context.Context, values, bounds [][]byte) ([]string, error) {
+				return s.compareTexts(ctx, &part, values, bounds)
+			}
 		case kind == change.Binary || part.Type.Width() > 0 && kind != change.Float && kind != change.Double:
 			c.Compare = func(value, text []byte) int {
 				var fits bool

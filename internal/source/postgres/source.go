@@ -43,7 +43,7 @@ type Config struct {
 // Start says where in its slot a job that copies no history begins. The zero Start is the log's end.
 type Start struct {
 	// Done, unless zero, is what another has read of the slot.
-	Done change.Done
+	Done     change.Done
 	Earliest bool
 	LSN      string
 	Time     time.Time
