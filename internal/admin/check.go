@@ -157,7 +157,10 @@ func (c *checker) checkLog(ctx context.Context) {
 
 func (c *checker) checkTables(ctx context.Context) {
 	if c.saved == nil {
-		c.review.Selection(&checkpoint.Checkpoint{})
+		// The tables of a changelog are planned all the same, so that the rights to their topics are looked at too.
+		if c.review.Selection(&checkpoint.Checkpoint{}); c.pipeline.Sink != nil && c.pipeline.Sink.Changelog {
+			c.passes(c.review.Admissions(ctx, change.Entries{}, pipeline.NewInspector(c.pipeline, change.Instance{})))
+		}
 		return
 	}
 	c.review.Selection(c.saved)

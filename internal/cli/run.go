@@ -19,7 +19,7 @@ func (in *invocation) runCommand() *cobra.Command {
 		Use:   "run [JOB]",
 		Short: "Copy the tables, then follow their changes",
 		Long: "Copy the tables, then follow their changes. After a stop or a crash the same command carries on.\n" +
-			"JOB is a YAML or SeaTunnel file; flags are laid over it, or stand in for it.",
+			"JOB is a YAML file, a SeaTunnel job or a Debezium connector's JSON; flags are laid over it, or stand in for it.",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			screen := in.takeTerminal()

@@ -273,7 +273,8 @@ func TestExamples(t *testing.T) {
 		t.Fatalf("no examples found: %v", err)
 	}
 	for _, path := range paths {
-		j, err := loadOne(Input{File: path, LookupEnv: testEnv, Variables: []string{"password=" + hostilePassword}})
+		to := map[string]string{"debezium-connector.json": "kafka://b"}[filepath.Base(path)] // a connector names no sink
+		j, err := loadOne(Input{File: path, To: to, LookupEnv: testEnv, Variables: []string{"password=" + hostilePassword}})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -38,6 +38,8 @@ type arena struct {
 	postgresSink *testenv.Postgres
 	sink         *testenv.MySQL
 	connector    *testenv.Debezium
+	broker       *testenv.Kafka
+	registry     *testenv.Registry
 
 	// start and end are the binlog before and after the load.
 	start, end place
@@ -100,7 +102,7 @@ type server interface {
 
 // servers returns those that have been started.
 func (a *arena) servers() []server {
-	return slices.DeleteFunc([]server{a.source, a.postgres, a.clickhouse, a.sink, a.postgresSink}, func(s server) bool { return reflect.ValueOf(s).IsNil() })
+	return slices.DeleteFunc([]server{a.source, a.postgres, a.clickhouse, a.sink, a.postgresSink, a.broker, a.registry}, func(s server) bool { return reflect.ValueOf(s).IsNil() })
 }
 
 func (a *arena) head() (p place, err error) {

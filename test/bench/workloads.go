@@ -39,6 +39,7 @@ func workloads(rows int) []workload {
 				contest{"snapshot/clickhouse", []contender{a.intoClickHouse(false), a.clickHouseItself()}},
 				contest{"catch-up/files", []contender{a.intoFiles(true), a.debezium(true)}},
 				contest{"snapshot/files", []contender{a.intoFiles(false), a.debezium(false)}},
+				contest{"catch-up/kafka", []contender{a.intoKafka("avro"), a.intoKafka("json")}},
 				contest{"catch-up/mysql", []contender{a.intoMySQL(), a.replica()}})
 		},
 	}, {

@@ -4,6 +4,7 @@ package interop
 
 import (
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -29,6 +30,8 @@ func (c *connector) readInJava(registry *testenv.Registry, prefix string, latest
 	return parseRecords(c.t, lines)
 }
 
+var differingColumn = regexp.MustCompile(`(?s)^([^:]+): (?:(?:schema.fields.row.type.1.fields|row)\.(\w+))?.*`)
+
 func TestAvro(t *testing.T) {
 	registry := testenv.StartRegistry(t)
 	forEachSource(t, func(s *stage, kind string) {
@@ -41,8 +44,12 @@ func TestAvro(t *testing.T) {
 		}
 		theirs := s.runBoth(odd+string(script), map[string]*connector{"": c}, `"snapshot":{"string":"last"}`, `"b":{"string":"last"}`)[""]
 		found := c.differences(c.readInJava(registry, c.prefix, false), theirs)
-		if want := slices.Sorted(slices.Values(avroDifferences[kind])); !slices.Equal(found, want) {
-			s.t.Errorf("the differences are\n%s\nwant\n%s", strings.Join(found, "\n"), strings.Join(want, "\n"))
+		var columns []string
+		for _, difference := range found {
+			columns = append(columns, differingColumn.ReplaceAllString(difference, "$1.$2"))
+		}
+		if got := strings.Join(slices.Compact(slices.Sorted(slices.Values(columns))), " "); got != avroDifferences[kind] {
+			s.t.Errorf("these differ: %s\nwant: %s\n%s", got, avroDifferences[kind], strings.Join(found, "\n"))
 		}
 		if c.run("verify", 0, e2e.Set("source.parallelism", "1")); kind == "mysql" {
 			evolves(&stage{s.t, e2e.NewSource(s.t, e2e.GTIDOn), s.broker, s.debezium}, registry)

@@ -106,4 +106,8 @@ var differentByDefault = []string{
 	"lossy: schema.fields.row.fields.fallback.default is , not 7",
 }
 
-var avroDifferences = map[string][]string{}
+// avroDifferences lists the columns that differ in Avro, which are those that do in JSON, and the table whose name Debezium leaves illegal.
+var avroDifferences = map[string]string{
+	"mysql":    "2-fast. lossy.early lossy.f lossy.fallback lossy.y strings.j times.ts3 times.ts6",
+	"postgres": "2-fast. arrays.free arrays.m extras.p keyed.body keyed.n numbers.free strings.m",
+}

@@ -108,5 +108,6 @@ func (s *Sink) checkOwnership(name string, topic Topic, isMerged bool) error {
 		}
 	}
 	return fmt.Errorf("the topic %s holds records that this job didn't write; delete it, choose another sink.topic.prefix, "+
-		"or set sink.data_save_mode = APPEND_DATA to write after them or DROP_DATA to put a truncate event between", name)
+		"or set sink.data_save_mode = APPEND_DATA to write after them or DROP_DATA to put a truncate event between; "+
+		"to take over from Debezium, set source.startup.debezium-offset", name)
 }

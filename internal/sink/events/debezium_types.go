@@ -143,21 +143,40 @@ func appendShape(dst, value []byte) []byte {
 	return appendUnlessZero(append(dst, `,"srid":`...), change.Uint(srid))
 }
 
-var geometryCodec = exact("geometry", structure("io.debezium.data.geometry.Geometry", 2, plainFields("bytes wkb", "int32? srid"),
+func appendShapeInAvro(dst, value []byte) []byte {
+	srid := value[:min(len(value), sridSize)]
+	if dst = appendSized(dst, value[len(srid):]); change.Uint(srid) == 0 {
+		return append(dst, firstBranch...)
+	}
+	return binary.AppendVarint(append(dst, secondBranch...), int64(change.Uint(srid)))
+}
+
+var geometryCodec = codec{form: "geometry", append: func(dst, value []byte) ([]byte, error) {
+	return append(appendShape(append(dst, '{'), value), `,"extensions":null}`...), nil
+}, binary: func(dst, value []byte) ([]byte, error) {
+	return append(appendShapeInAvro(dst, value), firstBranch...), nil
+}, schema: structure("io.debezium.data.geometry.Geometry", 2, plainFields("bytes wkb", "int32? srid"),
 	connect{kind: "map", inner: `"keys":{"type":"string","optional":false},"values":{"type":"string","optional":false}`}.field("extensions", true),
-).with("doc", "Geometry"), func(dst, value []byte) []byte {
-	return append(appendShape(append(dst, '{'), value), `,"extensions":null}`...)
-})
+).with("doc", "Geometry")}
+
+// coordinates are 0 for a point that has none.
+func coordinates(value []byte) (xy [2]float64) {
+	for i := 0; i < len(xy) && len(value) == pointSize; i++ {
+		xy[i] = math.Float64frombits(binary.LittleEndian.Uint64(value[pointSize-16+8*i:]))
+	}
+	return xy
+}
 
 var pointCodec = codec{form: "point", append: func(dst, value []byte) (_ []byte, err error) {
-	if len(value) != pointSize {
-		return append(appendShape(append(dst, `{"x":0.0,"y":0.0,`...), value), '}'), nil
-	}
-	for i, label := range [...]string{`{"x":`, `,"y":`} {
-		coordinate := math.Float64frombits(binary.LittleEndian.Uint64(value[pointSize-16+8*i:]))
-		if dst, err = appendFinite(append(dst, label...), coordinate, 64); err != nil {
+	for i, coordinate := range coordinates(value) {
+		if dst, err = appendFinite(append(dst, [...]string{`{"x":`, `,"y":`}[i]...), coordinate, 64); err != nil {
 			return dst, err
 		}
 	}
 	return append(appendShape(append(dst, ','), value), '}'), nil
+}, binary: func(dst, value []byte) ([]byte, error) {
+	for _, coordinate := range coordinates(value) {
+		dst = appendIEEE(dst, coordinate, 64)
+	}
+	return appendShapeInAvro(append(dst, secondBranch...), value), nil
 }, schema: structure("io.debezium.data.geometry.Point", 1, plainFields("double x", "double y", "bytes? wkb", "int32? srid")).with("doc", "Geometry (POINT)")}

@@ -1,8 +1,10 @@
 package events
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -51,6 +53,7 @@ func sampleUpdates(t testing.TB, updates int) (*change.Copy, *change.Batch) {
 }
 
 var variants = map[string]Options{
+	"avro":    {Format: "avro", Server: "cdc", Keyed: true, SchemaNames: "avro"},
 	"bare":    {Format: "debezium"},
 	"schemas": {Format: "debezium", Keyed: true, KeySchemas: true, ValueSchemas: true, Decimals: "string"},
 	"double":  {Format: "debezium", Decimals: "double"},
@@ -133,4 +136,15 @@ func TestAnUpdateSpellsEachImageAsItsOwn(t *testing.T) {
 	if want := `{"0":"a","1":"same","2":null,"3":"","4":null}{"0":"longer","1":"same","2":"","3":null,"4":null}`; err != nil || string(spelt) != want {
 		t.Errorf("spelt %s, %v; want %s", spelt, err, want)
 	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add([]byte(`{"schema":{},"payload":{"a":[1.5,"x",null]}}`), "")
+	f.Add([]byte("\x00\x00\x00\x00\x01\x02"), `{"type":"record","name":"a","fields":[{"name":"b","type":"int"}]}`)
+	f.Fuzz(func(t *testing.T, record []byte, schema string) {
+		d := Decoder{SchemaOf: func(uint32) (string, error) { return schema, nil }}
+		if members, err := d.Decode(record); err == nil && !bytes.Equal(Plain(members), Plain(maps.Clone(members))) {
+			t.Errorf("%q has two spellings", record)
+		}
+	})
 }
