@@ -39,7 +39,7 @@ func openStore(ctx context.Context, dir string) (_ *store, err error) {
 	if err != nil {
 		return nil, diskError(err)
 	}
-	defer os.Remove(file.Name()) //nolint:errcheck // at worst a temporary file stays
+	defer os.Remove(file.Name())
 	s := &store{}
 	if err = file.Close(); err == nil {
 		s.db, err = sql.Open("sqlite", file.Name())

@@ -154,21 +154,6 @@ func appendFinite(dst []byte, f float64, bits int) ([]byte, error) {
 	return appendFloat(dst, f, bits), nil
 }
 
-// dateCodec spells the moments of a Date, DateTime or Timestamp, in microseconds since 1970.
-func dateCodec(f *change.Field, form string, schema connect, spell func(dst []byte, micros int64) []byte) codec {
-	kind, nullable := f.Type.Kind, f.Nullable
-	return codec{form: fmt.Sprint(form, nullable), schema: schema, append: func(dst, value []byte) ([]byte, error) {
-		switch micros, isReal := momentOf(kind, value); {
-		case isReal:
-			return spell(dst, micros), nil
-		case nullable:
-			return append(dst, "null"...), errUnreal
-		default:
-			return spell(dst, 0), errUnreal
-		}
-	}}
-}
-
 func momentOf(kind change.Kind, value []byte) (micros int64, isReal bool) {
 	c := change.Unpack(change.Uint(value))
 	switch kind {
