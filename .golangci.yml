@@ -115,6 +115,7 @@ linters:
             - github.com/tailrace-cdc/tailrace/internal/kafkaoptions
             - github.com/tailrace-cdc/tailrace/internal/mysqlerror
             - github.com/tailrace-cdc/tailrace/internal/sink
+            - github.com/tailrace-cdc/tailrace/internal/spill
         pipeline:
           list-mode: lax
           files: ["**/internal/pipeline/**", "**/internal/preflight/**", "**/internal/admin/**", "!$test"]

@@ -44,6 +44,15 @@ func (b *Buffer) Empty() bool { return len(b.feeds)+len(b.mended) == 0 }
 // HasChanges reports whether it holds any rows but those of Comparisons.
 func (b *Buffer) HasChanges() bool { return len(b.feeds) > 0 }
 
+// Targets counts the tables in the sink that its changes are for.
+func (b *Buffer) Targets() int {
+	targets := map[change.TableName]bool{}
+	for _, f := range b.feeds {
+		targets[f.Copy.Name.Whole()] = true
+	}
+	return len(targets)
+}
+
 // HasChunk reports whether rows of a backfill are among them.
 func (b *Buffer) HasChunk() bool { return b.contents.Chunk }
 

@@ -33,7 +33,7 @@ func (c *Catalog) Finish(t *Table) {
 	discards := old.Unstamped || whole && !t.HasRowsMissingAtSource && !hadHistory
 	if !discards && old.Name.Member != "" { // its rows are no table that could be moved aside
 		c.setAside(t)
-		c.warnOfClearValues(t, old.Layout, shadow.Layout)
+		c.options.warnOfClearValues(t, old.Layout, shadow.Layout)
 		discards, t.HasHistory = true, t.Layout.History || t.Layout.KeepsDeleted()
 	}
 	t.Copy, t.Shadow = shadow.At(old.Name), nil
@@ -50,13 +50,13 @@ func (c *Catalog) Finish(t *Table) {
 	t.HasRowsMissingAtSource = false
 	c.options.Log.Warn("the old copy holds data that the source no longer has and the new one can't take over, so it is set aside",
 		"table", t.Name.String(), "kept_as", aside.Name.String())
-	c.warnOfClearValues(t, old.Layout, shadow.Layout)
+	c.options.warnOfClearValues(t, old.Layout, shadow.Layout)
 }
 
 // warnOfClearValues follows the setting aside of a copy that may show what its successor hides.
-func (c *Catalog) warnOfClearValues(t *Table, old, next *change.Layout) {
+func (o *Options) warnOfClearValues(t *Table, old, next *change.Layout) {
 	if len(next.Concealed) > 0 && (old == nil || !maps.Equal(old.Concealed, next.Concealed)) {
-		c.options.Log.Warn("the copy that is set aside was made under other masks, and may hold values in the clear", "table", t.Name.String(), "cure", "drop it in the sink")
+		o.Log.Warn("the copy that is set aside was made under other masks, and may hold values in the clear", "table", t.Name.String(), "cure", "drop it in the sink")
 	}
 }
 

@@ -41,6 +41,8 @@ type Capabilities struct {
 	LateWrites bool
 	// BulkBytes, unless 0, is the size from which writes cost less if several share a Commit.
 	BulkBytes int
+	// MakesParts means that each table of a Write costs a file that must later be merged, and that readers see rows before their Commit.
+	MakesParts bool
 	// Defaults and Comments mean that its columns take those of the source's.
 	Defaults, Comments bool
 	// Reader is set if copies can be read back.
@@ -61,7 +63,7 @@ type RowWriter interface {
 	// Commit returns nil only once every earlier Write and the changed entries are
 	// durable. The entries change together or not at all; a nil value removes one.
 	Commit(ctx context.Context, changed Entries) error
-	// HighestVersion is the highest version in a copy, or 0 if the sink never holds uncommitted rows.
+	// HighestVersion is at least the version of each row in a copy that is ahead of the checkpoint.
 	HighestVersion(ctx context.Context, c *Copy) (uint64, error)
 }
 
@@ -188,6 +190,8 @@ type Write struct {
 	Lenient bool
 	// Repeats means that a repair will read the rows again, so that one which meets ErrTaken may be left out.
 	Repeats bool
+	// Ahead lets a sink that has transactions commit the rows before their checkpoint, in any order of keys.
+	Ahead bool
 }
 
 // An ExistingTable is what SinkTables.Inspect found.

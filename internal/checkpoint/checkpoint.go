@@ -160,6 +160,16 @@ func DecodeHead(entry []byte) (Head, error) {
 	return head.decode(), err
 }
 
+// Renew returns a HeadEntry that differs only in when it was saved.
+func Renew(entry []byte, now time.Time) ([]byte, error) {
+	var head storedHead
+	if err := unseal(entry, &head); err != nil {
+		return nil, err
+	}
+	head.SavedAt = now.UTC()
+	return seal(head)
+}
+
 // A State is the part of a pipeline's lasting state that a commit stores only where it has changed.
 type State struct {
 	Tables  *catalog.Tables

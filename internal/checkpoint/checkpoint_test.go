@@ -21,7 +21,7 @@ import (
 var record = flag.String("record", "", "write today's entries to this `file`; never over those of a released format")
 
 // notStored lists the fields that a checkpoint leaves out, or that depend on others.
-var notStored = []string{"Span.Busy", "Span.Narrow", "Origin.VersionsPerRow", "Column.Role", "Column.Default", "Column.Comment", "Field.Role", "Copy.Unstamped", "Step.View"}
+var notStored = []string{"Span.Busy", "Span.Narrow", "Origin.VersionsPerRow", "Origin.Began", "Column.Role", "Column.Default", "Column.Comment", "Field.Role", "Copy.Unstamped", "Step.View"}
 
 // fill gives every exported field a value that is not its zero.
 func fill(v reflect.Value, depth int) {

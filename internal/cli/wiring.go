@@ -92,13 +92,14 @@ func openSink(ctx context.Context, j *job.Job, pipe *files.Pipe, log *slog.Logge
 	switch e := j.Sink.Endpoint; e.Scheme {
 	case "clickhouse", "clickhouse+http", "clickhouse+https":
 		return clickhouse.Open(ctx, clickhouse.Config{Addr: e.Addr(), User: e.User, Password: e.Password.Reveal(), TLS: e.TLS,
-			HTTP: e.Scheme != "clickhouse", Cluster: j.Sink.Cluster, Database: e.Database, Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout, Adjust: adjust, Log: log})
+			HTTP: e.Scheme != "clickhouse", Cluster: j.Sink.Cluster, Database: e.Database, Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout,
+			SpillDir: j.Source.SpillDir, Adjust: adjust, Log: log})
 	case "mysql":
 		return sqldb.OpenMySQL(ctx, sqldb.MySQLConfig{Addr: e.Addr(), User: e.User, Password: e.Password.Reveal(), TLS: e.TLS,
-			Database: e.Database, Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout, Log: log})
+			Database: e.Database, Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout, Sessions: sessions(j), Log: log})
 	case "postgres":
 		return sqldb.OpenPostgres(ctx, sqldb.PostgresConfig{Host: e.Host, Port: e.Port, User: e.User, Password: e.Password.Reveal(), TLS: e.TLS,
-			Database: e.Database, Schema: soleSchema(&j.Sink), Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout, Adjust: adjust, Log: log})
+			Database: e.Database, Schema: soleSchema(&j.Sink), Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout, Sessions: sessions(j), Adjust: adjust, Log: log})
 	case "sqlite":
 		return sqldb.OpenSQLite(ctx, e.Path, j.CheckpointName(), log)
 	case "console", "stdout":
@@ -119,6 +120,15 @@ func openSink(ctx context.Context, j *job.Job, pipe *files.Pipe, log *slog.Logge
 	default:
 		return nil, fmt.Errorf("no sink has the scheme %s", e.Scheme)
 	}
+}
+
+// sessions is how many a SQL sink may use at once. Unless the job asks for several, a backfill has one for each of its readers.
+func sessions(j *job.Job) int {
+	const mostUnasked = 4
+	if j.Sink.Parallelism > 1 {
+		return j.Sink.Parallelism
+	}
+	return min(j.Source.Parallelism, mostUnasked)
 }
 
 func newChangelog(transport changelog.Transport, j *job.Job, adjust change.AdjustFunc) (_ *change.Sink, err error) {

@@ -3,6 +3,7 @@
 package crash
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strconv"
@@ -34,6 +35,11 @@ func At(point Point) {
 	_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 	select {}
 }
+
+var bulkRows, _ = strconv.Atoi(os.Getenv("TAILRACE_BULK_ROWS"))
+
+// BulkRows is TAILRACE_BULK_ROWS if that is set, so that a few rows take the paths that are meant for many.
+func BulkRows(usual int) int { return cmp.Or(bulkRows, usual) }
 
 var without = Safeguard(os.Getenv("TAILRACE_WITHOUT"))
 

@@ -20,6 +20,7 @@ const (
 	LastChunkWritten    Point = "last-chunk-written"   // a backfill is whole in the sink; that is not recorded
 	WentLive            Point = "went-live"            // the end of a backfill is recorded
 	RowsWritten         Point = "rows-written"         // rows are in the sink; the checkpoint is not
+	ShareCommitted      Point = "share-committed"      // one of several sessions has committed its rows; the others may not have
 	LinesCommitted      Point = "lines-committed"      // lines and their checkpoint are durable; their file lacks them
 	CheckpointCommitted Point = "checkpoint-committed" // rows and their checkpoint are durable
 	RepairWritten       Point = "repair-written"       // rows that a cascade changed are in the sink; the repair is still pending
@@ -28,7 +29,7 @@ const (
 
 // Points lists every crash point.
 var Points = []Point{Claimed, IntentRecorded, StepHalfApplied, StepApplied, Admitted, ChunkWritten,
-	ChunkCommitted, LastChunkWritten, WentLive, RowsWritten, LinesCommitted, CheckpointCommitted, RepairWritten, RequestCommitted}
+	ChunkCommitted, LastChunkWritten, WentLive, RowsWritten, ShareCommitted, LinesCommitted, CheckpointCommitted, RepairWritten, RequestCommitted}
 
 // A Safeguard is a mechanism that a test may remove, to show that it is needed.
 type Safeguard string

@@ -7,3 +7,6 @@ func At(Point) {}
 
 // Disabled is always false in this build.
 func Disabled(Safeguard) bool { return false }
+
+// BulkRows is the usual number in this build.
+func BulkRows(usual int) int { return usual }

@@ -30,6 +30,7 @@ type committer struct {
 	sequence  *change.Sequence
 	buffer    *backfill.Buffer
 	courier   *courier
+	cadence   cadence
 	// describe adds to a checkpoint what the other roles know.
 	describe func(*checkpoint.Head) checkpoint.State
 	// awaitsRepair tells which tables may have rows that have changed unlogged.
@@ -55,8 +56,8 @@ type committer struct {
 func newCommitter(s *startup, c *catalog.Catalog, reads *backfill.Config, describe func(*checkpoint.Head) checkpoint.State) *committer {
 	p, now := s.pipeline, s.pipeline.Runtime.Now()
 	return &committer{ctx: s.ctx, pipeline: p, inspector: s.inspector, catalog: c, stream: s.stream, sequence: reads.Sequence, buffer: reads.Buffer,
-		courier:  &courier{ctx: s.ctx, pipeline: p, history: s.history, stream: s.stream, workers: reads.Workers, catalog: c, requests: s.requests},
-		describe: describe, definition: p.Definition(), firstName: s.saved.FirstName, recoveredPosition: s.saved.Position, polledAt: now, stampsAt: now, backfilledAt: now}
+		courier: &courier{ctx: s.ctx, pipeline: p, history: s.history, stream: s.stream, workers: reads.Workers, catalog: c, requests: s.requests},
+		cadence: newCadence(&p.Job.Sink, p.Sink), describe: describe, definition: p.Definition(), firstName: s.saved.FirstName, recoveredPosition: s.saved.Position, polledAt: now, stampsAt: now, backfilledAt: now}
 }
 
 // endRecovery lets commits store the stream's own position, which may be on another server.
@@ -93,14 +94,24 @@ func (c *committer) commitEvery() time.Duration {
 	return min(every, cmp.Or(c.pipeline.Sink.CommitEvery, every))
 }
 
-// deliverIfDue commits at most once per interval, unless a batch fills first. A sink that is busy
-// gets larger batches, not more of them. It reports whether the sink has all there is to give it. With urgent, the interval doesn't count.
-func (c *committer) deliverIfDue(idle, urgent bool) (current bool, err error) {
+// A lull is what the loop knows of the moment, which decides whether rows wait for more.
+type lull struct {
+	// current means that the stream has nothing more and is not behind, and idle that it has nothing more and no read is under way.
+	current, idle bool
+	// urgent means that a repair awaits the next commit.
+	urgent bool
+}
+
+// deliverIfDue sends a full batch at once, and any other as the cadence allows. A sink that is busy
+// gets larger batches, not more of them. It reports whether the sink has all there is to give it.
+func (c *committer) deliverIfDue(l lull) (current bool, err error) {
 	if c.catalog.Tables.Unsaved() || !c.buffer.Empty() {
 		c.markDirty()
 	}
 	now, interval := c.pipeline.Runtime.Now(), c.pipeline.Job.Sink.FlushInterval
-	quiet := idle && min(now.Sub(c.committedAt), now.Sub(c.filledAt)) >= interval
+	quiet := l.idle && min(now.Sub(c.committedAt), now.Sub(c.filledAt)) >= interval
+	isDue := c.dirty() && (quiet || l.urgent || now.Sub(c.dirtySince) >= interval) || now.Sub(c.committedAt) >= c.commitEvery()
+	streams := c.buffer.HasChanges() && !c.buffer.HasChunk()
 	switch bulk := c.pipeline.Sink.BulkBytes; {
 	case c.full():
 		c.dirtySince, c.filledAt = now, now
@@ -111,10 +122,21 @@ func (c *committer) deliverIfDue(idle, urgent bool) (current bool, err error) {
 		return false, c.startCommit()
 	case c.courier.busy():
 		return false, nil
-	case c.dirty() && (quiet || urgent || now.Sub(c.dirtySince) >= interval) || now.Sub(c.committedAt) >= c.commitEvery():
+	case streams && !l.urgent && now.Before(c.cadence.affordableAt()):
+		if now.Sub(c.courier.lastHead.Heartbeat.SavedAt) >= c.commitEvery() {
+			return false, c.courier.renew(now)
+		}
+	case isDue || streams && l.current && c.cadence.early && !now.Before(c.cadence.earliest()):
+		if streams {
+			c.cadence.spend(now, c.buffer.Targets())
+		}
+		if !isDue && c.pipeline.Sink.MakesParts { // a checkpoint would be a part too
+			return false, c.flush()
+		}
 		c.beforeCommit()
 		return false, c.startCommit()
-	case now.Sub(c.polledAt) >= pollEvery:
+	}
+	if now.Sub(c.polledAt) >= pollEvery {
 		poll := &delivery{}
 		c.addPoll(poll, now)
 		c.courier.send(poll)
@@ -196,11 +218,22 @@ func (c *committer) addWrite(d *delivery, g backfill.Gathered) error {
 	if at := c.pipeline.Sink.LossyKey(to.Layout, rows); at < 0 {
 		lenient := to.Layout.Keyless() && !g.Mended && (!t.Followed() || c.awaitsRepair(t))
 		repeats := c.courier.history.colliding[to.ID] && c.repeats(g, rows)
-		d.writes, d.tables = append(d.writes, change.Write{Copy: to, Batch: rows, Lenient: lenient, Repeats: repeats}), append(d.tables, g.Feed.Source.Name)
+		d.writes = append(d.writes, change.Write{Copy: to, Batch: rows, Lenient: lenient, Repeats: repeats, Ahead: !repeats && mayGoAhead(g, c.pipeline.Job.Sink.Parallelism)})
+		d.tables = append(d.tables, g.Feed.Source.Name)
 	} else if t.Layout != nil {
 		c.catalog.StoreAsText(t, to.Layout.Fields[at].ID)
 	}
 	return nil
+}
+
+// mayGoAhead reports whether a replay would write these rows over, and no reader is promised whole transactions of them.
+// A repair's rows are not replayed, and a copy that keeps history would keep what a replay finds.
+func mayGoAhead(g backfill.Gathered, sessions int) bool {
+	t, to := g.Feed.Table, g.Feed.Copy
+	if l := to.Layout; g.Mended || g.Feed.Retired() || t.ReadsWhole() || l.Keyless() || l.DeclaredKey != nil || l.History || l.DeletedAt != 0 {
+		return false
+	}
+	return sessions > 1 || t.State == catalog.Backfilling && !to.Adopted()
 }
 
 func (c *committer) addCheckpoint(d *delivery) (err error) {
@@ -226,6 +259,7 @@ func (c *committer) addCheckpoint(d *delivery) (err error) {
 	if d.entries, changed, err = checkpoint.Encode(d.head, state); err != nil {
 		return err
 	}
+
 	p.Monitor.ShowTables(tables, changed, false)
 	d.contents.Chunk, c.uncommittedChunk = c.uncommittedChunk, false
 	c.dirtySince, c.committedAt, c.checkpoints = time.Time{}, now, c.checkpoints+1

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/backfill"
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
@@ -23,6 +24,8 @@ type delivery struct {
 	// head and entries are nil unless it commits.
 	head    *checkpoint.Head
 	entries change.Entries
+	// renews means that they only repeat the last commit's, as a sign of life.
+	renews bool
 	// poll asks for the job's requests, and stamps, if set, for those of its copies.
 	poll   bool
 	stamps *stampCheck
@@ -81,6 +84,9 @@ type courier struct {
 	inFlight *delivery
 	// commits counts those that have ended.
 	commits uint64
+	// lastHead is that of the last commit that was sent, and lastEntry that head as it is stored.
+	lastHead  checkpoint.Head
+	lastEntry []byte
 	// failure is the error of a delivery. Nothing is delivered after it.
 	failure error
 	// requests are the job's, as of the last poll.
@@ -91,6 +97,9 @@ type courier struct {
 func (c *courier) send(d *delivery) {
 	p := c.pipeline
 	c.inFlight, d.done = d, make(chan struct{})
+	if d.head != nil {
+		c.lastHead, c.lastEntry = *d.head, d.entries[checkpoint.HeadEntry]
+	}
 	c.workers.Go(func() {
 		began := p.Runtime.Now()
 		if d.err = p.UseSink(c.ctx, func(ctx context.Context) error { return d.run(ctx, p.Sink) }); d.err == nil {
@@ -102,6 +111,17 @@ func (c *courier) send(d *delivery) {
 		}
 		close(d.done)
 	})
+}
+
+// renew sends the last checkpoint again, since others tell by its age whether the job runs.
+func (c *courier) renew(now time.Time) error {
+	head := c.lastHead
+	head.Heartbeat.SavedAt = now
+	entry, err := checkpoint.Renew(c.lastEntry, now)
+	if err == nil {
+		c.send(&delivery{head: &head, entries: change.Entries{checkpoint.HeadEntry: entry}, renews: true})
+	}
+	return err
 }
 
 func (c *courier) busy() bool { return c.inFlight != nil }
@@ -127,7 +147,7 @@ func (c *courier) collect() error {
 	if d.poll {
 		c.requests = d.requests
 	}
-	if d.head != nil {
+	if d.head != nil && !d.renews {
 		c.commits++
 		c.history.Progressed = c.history.Progressed || len(d.writes) > 0
 		c.stream.Acknowledge(d.head.Position)

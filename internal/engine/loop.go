@@ -125,7 +125,8 @@ func (l *Loop) run() error {
 			return err
 		}
 		if turn == Idle {
-			l.pipeline.Runtime.Wait(l.ctx, tick, l.stream.Ready(), l.workers.Finished, l.stop.Done())
+			runtime := l.pipeline.Runtime
+			runtime.Wait(l.ctx, l.committer.cadence.patience(runtime.Now(), tick), l.stream.Ready(), l.workers.Finished, l.stop.Done())
 		}
 	}
 }
@@ -181,8 +182,9 @@ func (l *Loop) betweenTransactions(drained bool) error {
 	if err != nil {
 		return err
 	}
-	idle := drained && !l.backfiller.busy() && !l.discovery.busy()
-	if current, err := l.committer.deliverIfDue(idle, urgent && drained); err != nil || !current || !drained {
+	moment := lull{current: drained && l.pipeline.Runtime.Now().Sub(l.follower.current()) < behindBy,
+		idle: drained && !l.backfiller.busy() && !l.discovery.busy(), urgent: urgent && drained}
+	if current, err := l.committer.deliverIfDue(moment); err != nil || !current || !drained {
 		return err
 	}
 	l.pipeline.Monitor.Advance(l.follower.current())

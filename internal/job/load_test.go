@@ -94,7 +94,7 @@ func TestDefaults(t *testing.T) {
 	})
 	equal(t, j.Sink, Sink{
 		Endpoint:      Endpoint{Scheme: "clickhouse", Host: "ch", Port: 9000, User: "default"},
-		FlushInterval: 500 * time.Millisecond, BatchBytes: 16 << 20, Timeout: 2 * time.Minute,
+		FlushInterval: 500 * time.Millisecond, BatchBytes: 16 << 20, Parallelism: 1, PartsPerSecond: 20, Timeout: 2 * time.Minute,
 		Events: j.Sink.Events, Kafka: j.Sink.Kafka, RollBytes: 64 << 20,
 	})
 }

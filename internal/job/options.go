@@ -248,8 +248,9 @@ var writeOptions = []option{{
 	help:    "Transforms for this sink alone, which follow the job's.",
 	binding: binding{takes: "list of objects", shape: objectsShape, apply: (*draft).setTransforms},
 }, {
-	key: "sink.flush.interval", fallback: "500ms",
-	help:    "The longest that a change waits for its batch to fill. A bare number is milliseconds.",
+	key: "sink.flush.interval", fallback: DefaultFlushInterval.String(),
+	help: "The longest that a change waits for its batch to fill. Up to the default, a job that is not behind sends its changes as soon as the sink is free. " +
+		"A longer interval turns that off, for fewer and larger batches. A bare number is milliseconds.",
 	binding: parsed(flushRange.String(), flushRange.parse, func(d *draft) *time.Duration { return &d.job.Sink.FlushInterval }),
 }, {
 	key: "sink.timeout", fallback: "2m",
@@ -259,6 +260,14 @@ var writeOptions = []option{{
 	key: "sink.batch.bytes", fallback: "16MiB",
 	help:    "The size at which a batch is written without waiting.",
 	binding: parsed(batchBytesRange, parseBatchBytes, func(d *draft) *int { return &d.job.Sink.BatchBytes }),
+}, {
+	key: keyPartsPerSecond, fallback: "20",
+	help:    "How many small inserts a second ClickHouse gets from all tables together. Once that budget is spent, changes wait for up to 20 seconds.",
+	binding: integer(1, 10000, func(d *draft) *int { return &d.job.Sink.PartsPerSecond }),
+}, {
+	key: keySessions, fallback: "1",
+	help:    "How many sessions apply the stream to MySQL or PostgreSQL at once. With more than one, a reader can see a part of a source transaction.",
+	binding: integer(1, 64, func(d *draft) *int { return &d.job.Sink.Parallelism }),
 }, {
 	key:     "sink.columns-as-text",
 	help:    "Globs of source columns, `db.table.column` or `table.column`, to store as text, so that zero dates and far dates stay exact.",

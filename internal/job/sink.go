@@ -44,6 +44,8 @@ type Sink struct {
 	// FlushInterval and BatchBytes bound how long and how much a batch gathers.
 	FlushInterval time.Duration
 	BatchBytes    int
+	// Parallelism is how many sessions apply the stream to a SQL sink, and PartsPerSecond is ClickHouse's budget for small batches.
+	Parallelism, PartsPerSecond int
 	// Timeout bounds one write.
 	Timeout time.Duration
 
@@ -53,6 +55,9 @@ type Sink struct {
 	// foldsSchemas puts a PostgreSQL table's schema before its name, unless that is public.
 	foldsSchemas bool
 }
+
+// DefaultFlushInterval is also the longest under which a batch goes as soon as the sink is free.
+const DefaultFlushInterval = 500 * time.Millisecond
 
 // A SchemaSaveMode says what to do about a target table when a table is first taken in, never on resuming.
 type SchemaSaveMode int
@@ -185,6 +190,8 @@ const (
 	keyCustomSQL      = "sink.custom_sql"
 	keySinkTables     = "sink.tables"
 	keyCluster        = "sink.cluster"
+	keyPartsPerSecond = "sink.parts-per-second"
+	keySessions       = "sink.parallelism"
 	keyBinaryEncoding = "sink.binary-encoding"
 	keyState          = "sink.state"
 	keyPrintData      = "sink.log.print.data"
@@ -283,7 +290,8 @@ func (d *draft) checkSink() {
 	if sink.Endpoint.Scheme == "" || d.failed[keySinkURL] {
 		return
 	}
-	d.onlyFor(isClickHouse(sink.Endpoint.Scheme), "ClickHouse", keySinkTables, keyCluster, keyBinaryEncoding)
+	d.onlyFor(isClickHouse(sink.Endpoint.Scheme), "ClickHouse", keySinkTables, keyCluster, keyBinaryEncoding, keyPartsPerSecond)
+	d.onlyFor(sink.Parallelism == 1 || sink.Endpoint.Scheme == "mysql" || sink.Endpoint.Scheme == "postgres", "MySQL and PostgreSQL", keySessions)
 	d.onlyFor(isPipe(sink.Endpoint.Scheme), "stdout: and the console", keyState)
 	d.onlyFor(sink.Endpoint.Scheme == schemeConsole, "the console", keyPrintData)
 	d.checkChangelog()

@@ -27,7 +27,7 @@ func (s *sink) Write(ctx context.Context, writes []change.Write) error {
 	}
 	clear(s.highest)
 	var inner []change.Write
-	open := map[*table]*change.Batch{}
+	open, places := map[*table]*change.Batch{}, map[*table]int{}
 	for _, w := range writes {
 		c := w.Copy
 		if c.Name.Member == "" {
@@ -45,13 +45,15 @@ func (s *sink) Write(ctx context.Context, writes []change.Write) error {
 		w.Copy, w.Batch = new(t.Copy), widened(w.Batch, w.Copy.Layout, t.Copy.Layout)
 		switch _, apart := s.opener.apart.Load(t.Name); {
 		case apart || w.Repeats || c.Layout.Keyless():
-			w.Copy.ID, inner, s.wroteApart = c.ID, append(inner, w), s.wroteApart || apart
+			w.Copy.ID, w.Ahead = c.ID, false
+			inner, s.wroteApart = append(inner, w), s.wroteApart || apart
 			delete(open, t)
 			continue
 		case open[t] == nil:
-			open[t], s.joined[t.Copy.ID] = t.batch(), t
-			inner = append(inner, change.Write{Copy: w.Copy, Batch: open[t]})
+			open[t], s.joined[t.Copy.ID], places[t] = t.batch(), t, len(inner)
+			inner = append(inner, change.Write{Copy: w.Copy, Batch: open[t], Ahead: true})
 		}
+		inner[places[t]].Ahead = inner[places[t]].Ahead && w.Ahead
 		open[t].AppendRows(w.Batch, 0, w.Batch.Len())
 	}
 	err := s.blame(s.Sink.Write(ctx, inner), writes)

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -41,6 +42,15 @@ func CompileDebezium(dir string) (*Debezium, error) {
 		return nil, fmt.Errorf("compile %s: %w\n%s", sources, err, output)
 	}
 	return d, nil
+}
+
+// Delivering turns a connector's command into one that ends after so many changes, having sent them to
+// a broker's address or, through Debezium's JDBC sink, to a JDBC URL.
+func (d *Debezium) Delivering(cmd *exec.Cmd, to string, changes int) error {
+	jars, err := locate("get-jars", "jdbc")
+	cmd.Args = append(cmd.Args[:slices.Index(cmd.Args, "-cp")+1], d.classPath+string(filepath.ListSeparator)+filepath.Join(jars, "*"),
+		"Deliver", cmd.Args[len(cmd.Args)-3], to, fmt.Sprint(changes))
+	return err
 }
 
 // Together returns one command that runs the connectors of several, and is quick to start.

@@ -179,22 +179,10 @@ func (m *MySQL) DB(t testing.TB, database string) *sql.DB {
 // RunScript runs SQL as root through one session of the mysql client, which
 // passes comments on and understands DELIMITER. It stops at the first error.
 func (m *MySQL) RunScript(database, script string) error {
-	host, port, err := net.SplitHostPort(m.Addr)
-	if err != nil {
-		return err
-	}
-	client, err := exec.LookPath(filepath.Join(filepath.Dir(m.command[0]), "mysql"))
-	if err != nil {
-		client = "mysql" // not beside mysqld, so on PATH
-	}
-	args := []string{
-		"--no-defaults", "--comments", "--default-character-set=utf8mb4", "--max-allowed-packet=1G",
-		"--protocol=TCP", "--host=" + host, "--port=" + port, "--user=root",
-	}
+	cmd := m.Client("mysql", "--comments")
 	if database != "" {
-		args = append(args, "--database="+database)
+		cmd.Args = append(cmd.Args, "--database="+database)
 	}
-	cmd := exec.Command(client, args...)
 	var stderr strings.Builder
 	cmd.Stdin, cmd.Stderr = strings.NewReader(script), &stderr
 	if err := cmd.Run(); err != nil {
@@ -209,4 +197,14 @@ func (m *MySQL) Script(t testing.TB, database, script string) {
 	if err := m.RunScript(database, script); err != nil {
 		t.Fatal(err)
 	}
+}
+
+// Client returns a command for one of the server's client programs, as root.
+func (m *MySQL) Client(program string, args ...string) *exec.Cmd {
+	host, port, _ := net.SplitHostPort(m.Addr) // it was joined from the two
+	if beside, err := exec.LookPath(filepath.Join(filepath.Dir(m.command[0]), program)); err == nil {
+		program = beside
+	}
+	return exec.Command(program, append([]string{"--no-defaults", "--default-character-set=utf8mb4", "--max-allowed-packet=1G",
+		"--protocol=TCP", "--host=" + host, "--port=" + port, "--user=root"}, args...)...)
 }

@@ -15,7 +15,7 @@
       <artifactId>debezium-connector-mysql</artifactId>
       <version>3.7.1.Final</version>
     </dependency>
-        <dependency>
+    <dependency>
       <groupId>io.debezium</groupId>
       <artifactId>debezium-connector-postgres</artifactId>
       <version>3.7.1.Final</version>

@@ -41,6 +41,9 @@ type arena struct {
 	broker       *testenv.Kafka
 	registry     *testenv.Registry
 
+	// route, if set, gives the URL by which tailrace is to reach a server.
+	route func(url string) string
+
 	// start and end are the binlog before and after the load.
 	start, end place
 	tables     []table
@@ -207,6 +210,9 @@ func (a *arena) tailrace(subcommand, name, to string, arguments ...string) *exec
 		from = a.postgres.URL("postgres", database)
 	} else {
 		from = a.source.CDCURL(database)
+	}
+	if a.route != nil {
+		from, to = a.route(from), a.route(to)
 	}
 	return exec.Command(a.binary, slices.Concat([]string{subcommand, "--from", from, "--to", to, "--name", name}, a.arguments, arguments)...)
 }

@@ -18,7 +18,7 @@ func cascades(changes int) workload {
 				return c
 			}
 			return []contest{{"catch-up/clickhouse", []contender{a.intoClickHouse(true), plain(a.twin.intoClickHouse(true))}},
-				{"catch-up/mysql", []contender{a.intoMySQL(), plain(a.twin.intoMySQL())}}}
+				{"catch-up/mysql", []contender{a.intoMySQL("mysql", true), plain(a.twin.intoMySQL("mysql", true))}}}
 		}}
 }
 

@@ -27,14 +27,18 @@ var debeziumSettings = map[string]string{
 	"max.batch.size": "8192", "max.queue.size": "32768", "poll.interval.ms": "10",
 }
 
-func (a *arena) debezium(follows bool) contender {
+func (a *arena) compileDebezium() (err error) {
+	if a.connector == nil {
+		a.connector, err = testenv.CompileDebezium(a.dir)
+	}
+	return err
+}
+
+func (a *arena) debezium(who string, follows bool) contender {
 	// runUntil counts from Debezium's start until done, which sees its last line.
 	runUntil := func(name string, done func(lastLine []byte) bool) (sample, error) {
 		dir := filepath.Join(a.dir, name)
-		err := os.MkdirAll(dir, 0o777)
-		if err == nil && a.connector == nil {
-			a.connector, err = testenv.CompileDebezium(a.dir)
-		}
+		err := cmp.Or(os.MkdirAll(dir, 0o777), a.compileDebezium())
 		if err != nil {
 			return sample{}, err
 		}
@@ -53,7 +57,7 @@ func (a *arena) debezium(follows bool) contender {
 		return a.execute(cmd, func() (bool, error) { return done(lastLine(path)), nil })
 	}
 	c := contender{name: "Debezium", run: func(run int) (sample, error) {
-		name, last := runName("debezium", follows, run), `"snapshot":"last"`
+		name, last := runName(who, follows, run), `"snapshot":"last"`
 		if follows { // churn ends with a delete
 			last = fmt.Sprintf(`{"before":{"id":%d,`, a.lastDeleted())
 		}
@@ -67,7 +71,7 @@ func (a *arena) debezium(follows bool) contender {
 	}}
 	if follows {
 		c.prepare = func(run int) error {
-			name := runName("debezium", follows, run)
+			name := runName(who, follows, run)
 			if a.postgres != nil {
 				return a.createSlot(name)
 			}
@@ -99,24 +103,25 @@ func lastLine(path string) []byte {
 func (a *arena) checkFiles(dir string) error {
 	paths, err := filepath.Glob(filepath.Join(dir, "*.jsonl"))
 	var got replay
-	var want imageSums
 	if a.postgres != nil {
 		got.byID = map[int64]imageSums{}
 	}
 	for i := 0; i < len(paths) && err == nil; i++ {
 		err = got.addFile(paths[i])
 	}
-	if err == nil {
-		err = a.db.QueryRowContext(a.ctx, "SELECT COUNT(*), SUM(id * quantity) FROM orders").Scan(&want.rows, &want.quantities)
-	}
-	if err != nil {
+	return cmp.Or(err, a.checkReplay(&got), os.RemoveAll(dir))
+}
+
+func (a *arena) checkReplay(got *replay) error {
+	var want imageSums
+	if err := a.db.QueryRowContext(a.ctx, "SELECT COUNT(*), SUM(id * quantity) FROM orders").Scan(&want.rows, &want.quantities); err != nil {
 		return err
 	}
 	a.imageChecksums = cmp.Or(a.imageChecksums, got.checksums)
 	if want.checksums = a.imageChecksums; got.imageSums != want {
 		return fmt.Errorf("the events add up to %+v, and should to %+v", got.imageSums, want)
 	}
-	return os.RemoveAll(dir)
+	return nil
 }
 
 type imageSums struct{ rows, quantities, checksums int64 }
@@ -135,17 +140,23 @@ func (r *replay) addFile(path string) error {
 	defer file.Close()
 	lines := bufio.NewScanner(file)
 	for lines.Buffer(make([]byte, 1<<20), 1<<20); lines.Scan(); {
-		if rest, isRow := bytes.CutPrefix(lines.Bytes(), []byte(`{"before":`)); isRow {
-			before, rest, _ := bytes.Cut(rest, []byte(`,"after":`))
-			after, _, _ := bytes.Cut(rest, []byte(`,"source":`))
-			gone, come := sumsOf(before), sumsOf(after)
-			if id := cmp.Or(numberIn(after, `"id":`), numberIn(before, `"id":`)); r.byID != nil {
-				gone, r.byID[id] = r.byID[id], come
-			}
-			r.imageSums = imageSums{r.rows + come.rows - gone.rows, r.quantities + come.quantities - gone.quantities, r.checksums + come.checksums - gone.checksums}
-		}
+		r.add(lines.Bytes())
 	}
 	return lines.Err()
+}
+
+func (r *replay) add(event []byte) {
+	rest, isRow := bytes.CutPrefix(event, []byte(`{"before":`))
+	if !isRow {
+		return
+	}
+	before, rest, _ := bytes.Cut(rest, []byte(`,"after":`))
+	after, _, _ := bytes.Cut(rest, []byte(`,"source":`))
+	gone, come := sumsOf(before), sumsOf(after)
+	if id := cmp.Or(numberIn(after, `"id":`), numberIn(before, `"id":`)); r.byID != nil {
+		gone, r.byID[id] = r.byID[id], come
+	}
+	r.imageSums = imageSums{r.rows + come.rows - gone.rows, r.quantities + come.quantities - gone.quantities, r.checksums + come.checksums - gone.checksums}
 }
 
 func numberIn(image []byte, label string) int64 {

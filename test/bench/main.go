@@ -49,6 +49,12 @@ type contest struct {
 	contenders []contender
 }
 
+// A trial measures a job that is running, and prints what it finds.
+type trial struct {
+	name string
+	run  func(*arena) error
+}
+
 // A contender is told to prepare each run before the workload is loaded, so that it can start from there.
 type contender struct {
 	name    string
@@ -61,8 +67,8 @@ type contender struct {
 func measure(ctx context.Context, o *options, w workload) error {
 	a := &arena{ctx: ctx, options: o, workload: w}
 	contests := slices.DeleteFunc(w.contests(a), func(c contest) bool { return !o.only.MatchString(w.name + "/" + c.name) })
-	lags := w.lags && o.only.MatchString(w.name+"/lag")
-	if len(contests) == 0 && !lags {
+	trials := slices.DeleteFunc(slices.Clone(w.trials), func(t trial) bool { return !o.only.MatchString(w.name + "/" + t.name) })
+	if len(contests)+len(trials) == 0 {
 		return nil
 	}
 	defer a.close()
@@ -94,8 +100,10 @@ func measure(ctx context.Context, o *options, w workload) error {
 		}
 		report(w.name, c, samples)
 	}
-	if lags { // last, as it adds to the binlog
-		return a.measureLags()
+	for _, t := range trials { // last, as they add to the binlog
+		if err := t.run(a); err != nil {
+			return fmt.Errorf("%s: %w", t.name, err)
+		}
 	}
 	return nil
 }

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net"
+	"os/exec"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/testenv"
 )
@@ -16,13 +19,40 @@ func (a *arena) startSink() (err error) {
 	return err
 }
 
-func (a *arena) intoMySQL() contender {
-	return a.ours("mysql", true, func(name string) (string, error) {
+// intoMySQL leaves the server's local_infile off, as it is by default, unless the name ends in "load".
+func (a *arena) intoMySQL(who string, follows bool) contender {
+	return a.ours(who, follows, func(name string) (string, error) {
 		if err := a.startSink(); err != nil {
 			return "", err
 		}
-		return a.sink.RootURL(name), nil
+		return a.sink.RootURL(name), a.sink.RunScript("", fmt.Sprint("SET GLOBAL local_infile = ", strings.HasSuffix(who, "load")))
 	}, a.checkMySQL)
+}
+
+func (a *arena) waysIntoMySQL(follows bool) []contender {
+	ways := []contender{a.intoMySQL("one", follows), a.given("tailrace, local_infile", a.intoMySQL("one_load", follows))}
+	if !follows {
+		return ways
+	}
+	return append(ways, a.given("tailrace, 4 sessions", a.intoMySQL("several", true), "--set", "sink.parallelism=4"),
+		a.given("tailrace, 4 sessions, local_infile", a.intoMySQL("several_load", true), "--set", "sink.parallelism=4"))
+}
+
+func (a *arena) mysqldump() contender {
+	return contender{name: "mysqldump | mysql", run: func(int) (s sample, err error) {
+		dump := a.source.Client("mysqldump", "--single-transaction", "--set-gtid-purged=OFF", "--databases", database)
+		restore := a.sink.Client("mysql")
+		if restore.Stdin, err = dump.StdoutPipe(); err == nil {
+			s, err = a.timed(func() error { return errors.Join(dump.Start(), restore.Run(), dump.Wait()) })
+		}
+		if err != nil {
+			return s, err
+		}
+		for _, cmd := range []*exec.Cmd{dump, restore} {
+			s.cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+		}
+		return s, a.checkMySQL(database)
+	}}
 }
 
 func (a *arena) checkMySQL(database string) error {

@@ -6,7 +6,9 @@ import (
 	_ "embed" // for the script below
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 
 	"github.com/tailrace-cdc/tailrace/internal/testenv"
 )
@@ -27,8 +29,8 @@ func postgresOrders(rows int) workload {
 			return []contest{
 				{"catch-up/clickhouse", []contender{a.intoClickHouse(true), a.recvLogical("clickhouse")}},
 				{"snapshot/clickhouse", []contender{a.intoClickHouse(false), a.clickHouseItself()}},
-				{"catch-up/files", []contender{a.intoFiles(true), a.debezium(true), a.recvLogical("files")}},
-				{"catch-up/postgres", []contender{a.intoPostgres(), a.subscription()}}}
+				{"catch-up/files", []contender{a.intoFiles(true), a.debezium("debezium", true), a.recvLogical("files")}},
+				{"catch-up/postgres", []contender{a.intoPostgres("postgres", true), a.subscription()}}}
 		}}
 }
 
@@ -46,6 +48,8 @@ func (a *arena) openPostgres() (err error) {
 const (
 	ordersInPostgres = `SELECT count(*) || E'\t' || sum(('x' || left(md5(concat_ws('|', id, customer_id, status, quantity, total, COALESCE((weight * 16)::int, -1), reference, email,
 		COALESCE(note, ''), COALESCE(ship_on - date '1970-01-01', -1), (extract(epoch FROM created_at) * 1000000)::bigint, extract(epoch FROM updated_at)::bigint)), 8))::bit(32)::bigint) FROM `
+	ordersInMySQL = `SELECT CONCAT(COUNT(*), '\t', SUM(CAST(CONV(LEFT(MD5(CONCAT_WS('|', id, customer_id, status, quantity, total, IFNULL(ROUND(weight * 16), -1), reference, email,
+		IFNULL(note, ''), IFNULL(DATEDIFF(ship_on, '1970-01-01'), -1), TIMESTAMPDIFF(MICROSECOND, '1970-01-01', created_at), UNIX_TIMESTAMP(updated_at))), 8), 16, 10) AS UNSIGNED))) FROM orders`
 	ordersInClickHouse = `SELECT count(), sum(reinterpretAsUInt32(reverse(substring(MD5(concatWithSeparator('|', id, customer_id, status, quantity, toDecimalString(total, 2),
 		ifNull(toInt32(round(weight * 16)), -1), reference, email, ifNull(note, ''), ifNull(toInt32(ship_on), -1), toUnixTimestamp64Micro(created_at), toUnixTimestamp(updated_at))), 1, 4)))) FROM `
 )
@@ -96,21 +100,51 @@ func (a *arena) withPostgresSink(database string, use func(*sql.DB) error) error
 	return errors.Join(use(db), db.Close())
 }
 
-func (a *arena) intoPostgres() contender {
-	return a.ours("postgres", true, func(name string) (string, error) {
-		if err := a.onPostgresSink("postgres", fmt.Sprintf(`SELECT 'CREATE DATABASE %s' WHERE '%[1]s' NOT IN (SELECT datname FROM pg_database) \gexec`, name)); err != nil {
-			return "", err
-		}
-		return a.postgresSink.URL("postgres", name), nil
-	}, a.checkPostgres)
+func (a *arena) postgresURL(name string) (string, error) {
+	if err := a.onPostgresSink("postgres", fmt.Sprintf(`SELECT 'CREATE DATABASE %s' WHERE '%[1]s' NOT IN (SELECT datname FROM pg_database) \gexec`, name)); err != nil {
+		return "", err
+	}
+	return a.postgresSink.URL("postgres", name), nil
 }
 
-func (a *arena) checkPostgres(database string) error {
-	err := a.check(func(t *table) (fingerprint string, err error) {
-		err = a.withPostgresSink(database, func(db *sql.DB) error { return db.QueryRowContext(a.ctx, ordersInPostgres+t.name).Scan(&fingerprint) })
-		return fingerprint, err
-	})
-	return cmp.Or(err, a.onPostgresSink("postgres", "DROP DATABASE "+database+" (FORCE)"))
+func (a *arena) intoPostgres(who string, follows bool) contender {
+	return a.ours(who, follows, a.postgresURL, a.checkPostgres)
+}
+
+// checkPostgres knows only the orders. A copy of MySQL's is in a schema named after their database.
+func (a *arena) checkPostgres(name string) (err error) {
+	want, got, orders := a.tables[0].fingerprint, "", "orders"
+	if a.postgres == nil {
+		orders, err = database+".orders", a.db.QueryRowContext(a.ctx, ordersInMySQL).Scan(&want)
+	}
+	err = cmp.Or(err, a.withPostgresSink(name, func(db *sql.DB) error { return db.QueryRowContext(a.ctx, ordersInPostgres+orders).Scan(&got) }))
+	if err == nil && got != want {
+		err = fmt.Errorf("the copy is wrong: its rows and their checksum are %s, and the source's %s", got, want)
+	}
+	return cmp.Or(err, a.onPostgresSink("postgres", "DROP DATABASE "+name+" (FORCE)"), a.onPostgresSink("postgres", "CHECKPOINT"))
+}
+
+// copyFromFile has the server itself read a file in COPY's text format, into a table that tailrace has made.
+func (a *arena) copyFromFile() contender {
+	c, file := a.intoPostgres("peer", true), ""
+	c.name, c.run = "COPY of a ready file", func(run int) (s sample, err error) {
+		if file == "" {
+			file = "/tmp/" + filepath.Base(a.dir) + ".copy" // where the server's own user may write
+			to, _ := a.postgresURL("ready")
+			if _, err = a.catchUp("ready", to); err == nil {
+				err = a.onPostgresSink("ready", "COPY (SELECT * FROM "+database+".orders ORDER BY id) TO '"+file+"'; CHECKPOINT")
+			}
+		}
+		if run == a.runs-1 {
+			defer os.Remove(file)
+		}
+		name := runName("peer", true, run)
+		if err == nil {
+			s, err = a.timed(func() error { return a.onPostgresSink(name, "COPY "+database+".orders FROM '"+file+"'") })
+		}
+		return s, cmp.Or(err, a.checkPostgres(name))
+	}
+	return c
 }
 
 func (a *arena) subscription() contender {

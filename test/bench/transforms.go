@@ -7,11 +7,16 @@ import (
 
 // given returns a contender whose commands have further arguments.
 func (a *arena) given(name string, c contender, arguments ...string) contender {
+	return a.around(name, c, func() { a.arguments = arguments }, func() { a.arguments = nil })
+}
+
+// around names a contender, and has something done before and after each of its turns.
+func (a *arena) around(name string, c contender, before, after func()) contender {
 	prepare, run := c.prepare, c.run
 	with := func(work func()) {
-		a.arguments = arguments
+		before()
 		work()
-		a.arguments = nil
+		after()
 	}
 	c.name, c.run = name, func(number int) (s sample, err error) {
 		with(func() { s, err = run(number) })

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os/exec"
+	"slices"
 	"strings"
 )
 
@@ -18,8 +19,7 @@ type workload struct {
 	create, load func(*arena) error
 	contests     func(*arena) []contest
 	fromPostgres bool
-	// lags asks for measureLags.
-	lags bool
+	trials       []trial
 }
 
 func script(text string) func(*arena) error {
@@ -32,22 +32,36 @@ func catchUpOnly(a *arena) []contest {
 
 func workloads(rows int) []workload {
 	return []workload{{
-		name: "orders", create: script(ordersScript), load: script(fmt.Sprintf("CALL fill(%d); CALL churn(%d)", rows, rows/2)), lags: true,
+		name: "orders", create: script(ordersScript), load: script(fmt.Sprintf("CALL fill(%d); CALL churn(%d)", rows, rows/2)),
+		trials: []trial{{"lag", (*arena).measureLags}},
 		contests: func(a *arena) []contest {
-			return append(catchUpOnly(a),
+			return append(slices.Concat(catchUpOnly(a), a.distant()),
 				contest{"computed/clickhouse", []contender{a.computing(), a.given("tailrace, with none", a.ours("plain", true, a.clickHouseURL, a.checkClickHouse))}},
 				contest{"snapshot/clickhouse", []contender{a.intoClickHouse(false), a.clickHouseItself()}},
-				contest{"catch-up/files", []contender{a.intoFiles(true), a.debezium(true)}},
-				contest{"snapshot/files", []contender{a.intoFiles(false), a.debezium(false)}},
-				contest{"catch-up/kafka", []contender{a.intoKafka("avro"), a.intoKafka("json")}},
-				contest{"catch-up/mysql", []contender{a.intoMySQL(), a.replica()}})
+				contest{"catch-up/files", []contender{a.intoFiles(true), a.debezium("debezium", true)}},
+				contest{"snapshot/files", []contender{a.intoFiles(false), a.debezium("debezium", false)}},
+				contest{"catch-up/kafka", []contender{a.intoKafka("json", true), a.debeziumInto("kafka", true)}},
+				contest{"snapshot/kafka", []contender{a.intoKafka("json", false), a.debeziumInto("kafka", false)}},
+				contest{"avro/kafka", []contender{a.intoKafka("avro", true), a.intoKafka("bare", true)}},
+				contest{"catch-up/mysql", append(a.waysIntoMySQL(true), a.replica())},
+				contest{"snapshot/mysql", append(a.waysIntoMySQL(false), a.mysqldump())},
+				contest{"catch-up/postgres", []contender{a.intoPostgres("one", true),
+					a.given("tailrace, 4 sessions", a.intoPostgres("several", true), "--set", "sink.parallelism=4"), a.debeziumInto("postgres", true)}},
+				contest{"snapshot/postgres", []contender{a.intoPostgres("one", false), a.copyFromFile()}})
 		},
+	}, {
+		name: "trickle", create: script("CREATE TABLE beats (id BIGINT PRIMARY KEY, note VARCHAR(200))"), load: script("INSERT INTO beats VALUES (0, '')"),
+		contests: func(*arena) []contest { return nil }, trials: []trial{{"lag", (*arena).measureTrickles}},
 	}, {
 		name: "sysbench", create: sysbench("prepare", "--table-size=0"), contests: catchUpOnly,
 		load: sysbench("run", fmt.Sprint("--table-size=", rows/20), fmt.Sprint("--events=", rows/10)),
 	}, {
-		name: "200-tables", create: script(forEachOf200("CREATE TABLE t%d (id INT PRIMARY KEY, n INT NOT NULL, note VARCHAR(80), at DATETIME NOT NULL);")),
-		load: manyTables(rows), contests: catchUpOnly,
+		name: "200-tables", create: script(forEachOf200("CREATE TABLE t%d " + columnsOf200)), load: manyTables(rows, false),
+		trials: []trial{{"parts", (*arena).measureParts}},
+		contests: func(a *arena) []contest {
+			a.twin = &arena{ctx: a.ctx, options: a.options, workload: workload{create: script("CREATE TABLE t " + columnsOf200), load: manyTables(rows, true)}}
+			return []contest{{"catch-up/clickhouse", []contender{a.intoClickHouse(true), a.twin.given("tailrace, in one table", a.twin.intoClickHouse(true))}}}
+		},
 	}, {
 		name: "documents", create: script("CREATE TABLE documents (id INT PRIMARY KEY, body JSON NOT NULL)"), load: documents(rows / 5),
 		contests: func(a *arena) []contest {
@@ -81,12 +95,15 @@ func numbers(first, count int) string {
 	return fmt.Sprintf("WITH RECURSIVE s(i) AS (SELECT %d UNION ALL SELECT i + 1 FROM s WHERE i < %d)", first, first+count-1)
 }
 
-// manyTables goes round the tables, with 50 rows a transaction.
-func manyTables(rows int) func(*arena) error {
+const columnsOf200 = "(id INT PRIMARY KEY, n INT NOT NULL, note VARCHAR(80), at DATETIME NOT NULL);"
+
+// manyTables goes round the tables, with 50 rows a transaction. Or it makes the same transactions in one table.
+func manyTables(rows int, inOne bool) func(*arena) error {
 	return func(a *arena) error {
 		var text strings.Builder
-		for first := 0; first < rows/200; first += 50 {
-			text.WriteString(forEachOf200("INSERT INTO t%d " + numbers(first, 50) + " SELECT i, CRC32(i) DIV 2, SHA1(i), '2025-01-01' + INTERVAL i SECOND FROM s;"))
+		for first := 0; first < rows; first += 50 {
+			fmt.Fprintf(&text, "INSERT INTO t%s %s SELECT i, CRC32(i) DIV 2, SHA1(i), '2025-01-01' + INTERVAL i SECOND FROM s;\n",
+				map[bool]string{false: fmt.Sprint(first / 50 % 200)}[inOne], numbers(first, 50))
 		}
 		return script(text.String())(a)
 	}

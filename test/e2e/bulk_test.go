@@ -3,8 +3,11 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/crash"
 	"github.com/tailrace-cdc/tailrace/test/judge"
@@ -43,12 +46,12 @@ func TestFrozenWritersOpenInsertCannotOutlastASchemaChange(t *testing.T) {
 	source.Script("CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, v INT, pad TEXT)")
 	p := NewPipeline(t, source, sink, Set("source.connect.timeout.ms", "3000"))
 	p.CatchUp()
-	inserts := "SELECT count() FROM system.processes WHERE query LIKE 'INSERT INTO%" + sink.Judge().(judge.ClickHouse).Database + "%pad%'"
+	running := "SELECT count() FROM system.processes WHERE query LIKE 'INSERT INTO%" + sink.Judge().(judge.ClickHouse).Database + "%pad%'"
 	first := p.Start(Set("sink.batch.bytes", "2MiB"), Set("sink.flush.interval", "10s"))
 	Eventually(t, "a frozen writer with an open INSERT", func() error {
 		first.Signal(syscall.SIGCONT)
 		source.Script(lenient + "INSERT INTO t (v, pad) SELECT 7, REPEAT(MD5(n), 30) FROM " + numbered(3000))
-		if first.Signal(syscall.SIGSTOP); mustRead(t, sink, inserts).String() == "0" {
+		if first.Signal(syscall.SIGSTOP); mustRead(t, sink, running).String() == "0" {
 			return errors.New("it has none")
 		}
 		return nil
@@ -57,8 +60,75 @@ func TestFrozenWritersOpenInsertCannotOutlastASchemaChange(t *testing.T) {
 	source.Script("ALTER TABLE t RENAME COLUMN v TO w")
 	second := p.Start()
 	second.WaitLog("table is altered")
-	requireReads(t, sink, inserts, "0")
+	requireReads(t, sink, running, "0")
 	first.Signal(syscall.SIGCONT)
 	first.WaitLog("interrupted; trying again from the last checkpoint")
 	p.WaitEqual(second)
+}
+
+// inserts counts the parts that a sink's copies have been sent, whatever has been merged since.
+func inserts(t *testing.T, sink Sink) (count int) {
+	t.Helper()
+	text := mustRead(t, sink, "SELECT sum(last) FROM (SELECT max(max_block_number) last FROM system.parts WHERE database = '"+
+		sink.Judge().(judge.ClickHouse).Database+"' AND table LIKE 't%' GROUP BY table)").String()
+	if _, err := fmt.Sscan(text, &count); err != nil {
+		t.Fatal(err)
+	}
+	return count
+}
+
+func forTables(count int, format string) (script string) {
+	for table := range count {
+		script += fmt.Sprintf(format+";\n", table)
+	}
+	return script
+}
+
+func TestAJobThatIsBehindGathersManyTablesOnDisk(t *testing.T) {
+	t.Parallel()
+	const tables, rounds = 12, 8
+	source, sink := NewSource(t, GTIDOn), NewSink(t, ClickHouse)
+	source.Script(forTables(tables, "CREATE TABLE t%d (id INT AUTO_INCREMENT PRIMARY KEY, v INT, pad TEXT)"))
+	p := NewPipeline(t, source, sink, Set("sink.batch.bytes", "2MiB"), Set("sink.flush.interval", "1h"))
+	p.CatchUp()
+	write := func() {
+		source.Script(lenient + "BEGIN;" + strings.Repeat(forTables(tables, "INSERT INTO t%d (v, pad) SELECT n, IF(n %% 9, REPEAT(MD5(n), 30), NULL) FROM "+numbered(200))+
+			forTables(tables, "UPDATE t%d SET v = v + 1 ORDER BY id LIMIT 5"), rounds) + "COMMIT")
+	}
+	write()
+	p.Start(CrashAt(string(crash.RowsWritten) + ":3")).WaitCrash()
+	p.CatchUp()
+	if got := inserts(t, sink); got > 2*tables {
+		t.Errorf("%d tables got %d inserts", tables, got)
+	}
+	p.RequireEqual()
+
+	source.Script(strings.Repeat(forTables(tables, "UPDATE t%d SET v = v + 1 ORDER BY id LIMIT 150"), 3))
+	p.CatchUp(Set("source.spill.dir", filepath.Join(t.TempDir(), "missing"))).WaitLog("rows can't be gathered on disk, so ClickHouse gets smaller parts")
+	p.RequireEqual()
+}
+
+func TestTablesShareABudgetOfParts(t *testing.T) {
+	t.Parallel()
+	const tables, perSecond, burst = 8, 1, 5
+	source, sink := NewSource(t, GTIDOn), NewSink(t, ClickHouse)
+	source.Script(forTables(tables, "CREATE TABLE t%d (id INT AUTO_INCREMENT PRIMARY KEY)"))
+	p := NewPipeline(t, source, sink, Set("sink.parts-per-second", fmt.Sprint(perSecond)))
+	p.CatchUp()
+	began, job := time.Now(), p.Start()
+	job.WaitLog(Following)
+	Eventually(t, "three batches", func() error {
+		source.Script("BEGIN;" + forTables(tables, "INSERT INTO t%d VALUES ()") + "COMMIT")
+		if got := inserts(t, sink); got <= 2*tables {
+			return fmt.Errorf("there are %d parts", got)
+		}
+		return nil
+	}, job)
+	if got, allowed := inserts(t, sink), tables+perSecond*(burst+int(time.Since(began).Seconds())+1); got > allowed {
+		t.Errorf("the tables got %d parts, and the budget was %d", got, allowed)
+	}
+	p.Command("status").WaitExit(0)
+	job.Stop()
+	p.CatchUp()
+	p.RequireEqual()
 }

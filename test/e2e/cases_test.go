@@ -20,16 +20,23 @@ type scenario struct {
 	name, before, during string
 }
 
-// forEachCase runs a subtest for each file of testdata/cases, and for more.
-func forEachCase(t *testing.T, test func(*testing.T, scenario), more ...scenario) {
+func caseNames(t *testing.T) (names []string) {
 	files, err := filepath.Glob("testdata/cases/*.sql")
 	if err != nil || len(files) == 0 {
 		t.Fatalf("found no cases: %v", err)
 	}
 	for _, file := range files {
 		if name := filepath.Base(file); !strings.HasPrefix(name, "mariadb-") || strings.HasPrefix(sourceRelease, "mariadb") {
-			more = append(more, loadScenario(t, strings.TrimSuffix(name, ".sql")))
+			names = append(names, strings.TrimSuffix(name, ".sql"))
 		}
+	}
+	return names
+}
+
+// forEachCase runs a subtest for each file of testdata/cases, and for more.
+func forEachCase(t *testing.T, test func(*testing.T, scenario), more ...scenario) {
+	for _, name := range caseNames(t) {
+		more = append(more, loadScenario(t, name))
 	}
 	for _, s := range more {
 		t.Run(s.name, func(t *testing.T) {

@@ -65,3 +65,6 @@ func Binary(path string) Option {
 func CrashAt(point string) Option { return func(c *command) { c.crashAt = point } }
 
 func label(label string) Option { return func(c *command) { c.label = label } }
+
+// InBulk has a few rows take the ways into a SQL sink that are meant for many.
+func InBulk() Option { return Env("TAILRACE_BULK_ROWS=1") }

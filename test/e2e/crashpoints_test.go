@@ -29,7 +29,7 @@ func TestKilledAtEveryCrashPointUnderWrites(t *testing.T) {
 		for _, point := range crash.Points {
 			stepsAreTransactions := sink.Kind() != ClickHouse && sink.Kind() != MySQL
 			if point == crash.StepHalfApplied && stepsAreTransactions || point == crash.LinesCommitted && sink.Kind() != Files ||
-				point == crash.RepairWritten { // which TestFiftyRelatedTablesStayExactThroughWritesAndKills reaches
+				point == crash.RepairWritten || point == crash.ShareCommitted { // which the tests of related tables and of sessions reach
 				continue
 			}
 			pipeline := NewPipeline(t, source, NewSink(t, sink.Kind()), inManyBatches()...)

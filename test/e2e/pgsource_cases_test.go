@@ -3,6 +3,8 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -16,12 +18,16 @@ type postgresCase struct {
 func (c postgresCase) staysInPlace() bool { return strings.Contains(c.heading, "In place.") }
 func (c postgresCase) speltAsText() bool  { return strings.Contains(c.heading, "Spelt as text.") }
 
-func forEachPostgresCase(t *testing.T, test func(*testing.T, postgresCase)) {
+// forEachPostgresCase runs a subtest for each whose name matches all the patterns.
+func forEachPostgresCase(t *testing.T, test func(*testing.T, postgresCase), patterns ...*regexp.Regexp) {
 	files, err := filepath.Glob("testdata/postgres/*.sql")
 	if err != nil || len(files) == 0 {
 		t.Fatalf("found no cases: %v", err)
 	}
 	for _, file := range files {
+		if slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return !p.MatchString(filepath.Base(file)) }) {
+			continue
+		}
 		text, err := os.ReadFile(file)
 		if err != nil {
 			t.Fatal(err)

@@ -22,7 +22,7 @@ var (
 	sourcePostgres     = sharedServer(func() (*testenv.Postgres, error) {
 		return testenv.LaunchPostgresWith(testenv.PostgresOptions{Version: os.Getenv("TAILRACE_POSTGRES"), Logical: true})
 	})
-	sinkMySQL      = sharedMySQL(testenv.MySQLOptions{Args: []string{"--skip-log-bin"}})
+	sinkMySQL      = sharedMySQL(testenv.MySQLOptions{Args: []string{"--skip-log-bin", "--local-infile=1"}})
 	sinkClickHouse = sharedServer(testenv.LaunchClickHouse)
 	sinkPostgres   = sharedServer(testenv.LaunchPostgres)
 	sinkKafka      = sharedServer(func() (*testenv.Kafka, error) {

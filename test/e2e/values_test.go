@@ -42,11 +42,18 @@ func (f fleet) requireCaughtUp(copies int) {
 // them, and then snapshots the result. The judge holds both to the same bytes.
 func requireStreamAndSnapshot(t *testing.T, source *Source, tables int, changes string) {
 	t.Helper()
-	streamed := toEverySink(t, source)
+	everyWay := func() fleet {
+		f := toEverySink(t, source)
+		for _, kind := range serverSinks {
+			f.pipelines = append(f.pipelines, NewPipeline(t, source, NewSink(t, kind), InBulk()))
+		}
+		return f
+	}
+	streamed := everyWay()
 	streamed.requireCaughtUp(tables)
 	source.Script(changes)
 	streamed.requireCaughtUp(0)
-	toEverySink(t, source).requireCaughtUp(tables)
+	everyWay().requireCaughtUp(tables)
 }
 
 // numbered selects n from 0 to count-1.

@@ -38,6 +38,7 @@ func TestChaos(t *testing.T) {
 	must(t, err)
 	clickhouse, mysql := testenv.StartClickHouse(t), testenv.StartMySQL(t, testenv.MySQLOptions{Args: append([]string{"--skip-log-bin"}, crashSafe...)})
 	seed := e2e.Seed(t)
+	mysql.Script(t, "", "SET GLOBAL local_infile = 1") // until its first kill
 	kafka, postgres := testenv.StartKafka(t, testenv.KafkaOptions{}), testenv.StartPostgres(t)
 	scores := map[e2e.SinkKind]*score{}
 	defer func() { t.Log("\n" + report(scores)) }()
@@ -287,6 +288,9 @@ func (l *lane) start() {
 		l.pipeline.Command("resync", e2e.Args("resynced")).WaitExit(0)
 	}
 	var options []e2e.Option
+	if kind := l.sink.Kind(); (kind == e2e.MySQL || kind == e2e.PostgreSQL) && l.random.IntN(3) > 0 {
+		options = append(options, e2e.InBulk(), e2e.Set("sink.parallelism", pick(l.random, "1", "2", "4")))
+	}
 	l.life, l.early = time.Duration(l.random.IntN(400))*time.Millisecond, false
 	switch choice := l.random.IntN(10); {
 	case choice < 2:

@@ -44,10 +44,14 @@ func TestFailover(t *testing.T) {
 				p := e2e.NewPipeline(t, primary, e2e.NewSink(t, kind), e2e.Set("source.url", address.url))
 				jobs[p] = startLive(p)
 			}
-			// This one dies with rows in the sink that its checkpoint doesn't cover.
-			ahead := e2e.NewPipeline(t, primary, e2e.NewSink(t, e2e.ClickHouse), e2e.Set("source.url", address.url))
 			shop.sell(100)
-			ahead.CatchUp()
+			// These die with rows in the sink that their checkpoints don't cover.
+			var aheads []*e2e.Pipeline
+			for kind, sessions := range map[e2e.SinkKind]string{e2e.ClickHouse: "1", e2e.MySQL: "2", e2e.PostgreSQL: "2"} {
+				ahead := e2e.NewPipeline(t, primary, e2e.NewSink(t, kind), e2e.Set("source.url", address.url), e2e.Set("sink.parallelism", sessions), e2e.InBulk())
+				ahead.CatchUp()
+				aheads = append(aheads, ahead)
+			}
 			// This one is stopped with none, and its earlier writer's insert arrives only after the failover.
 			late := e2e.NewPipeline(t, primary, e2e.NewSink(t, e2e.ClickHouse), e2e.Set("source.url", address.url))
 			late.CatchUp()
@@ -55,7 +59,10 @@ func TestFailover(t *testing.T) {
 				replica.Exec("STOP REPLICA")
 			}
 			shop.Exec("BEGIN; UPDATE orders SET note = 'late'; DELETE FROM orders WHERE id = 2; INSERT INTO visits VALUES (0, 'late'); COMMIT")
-			ahead.Start(e2e.CrashAt("rows-written")).WaitCrash()
+			for _, ahead := range aheads {
+				ahead.Start(e2e.CrashAt("rows-written")).WaitCrash()
+				ahead.Start(e2e.CrashAt("claimed")).WaitCrash()
+			}
 			for p, job := range jobs {
 				p.WaitEqual(job)
 			}
@@ -76,9 +83,11 @@ func TestFailover(t *testing.T) {
 					requireCopies(t, job, 2)
 				}
 			}
-			ahead.Source = replica
-			ahead.CatchUp()
-			ahead.RequireEqual()
+			for _, ahead := range aheads {
+				ahead.Source = replica
+				ahead.CatchUp()
+				ahead.RequireEqual()
+			}
 
 			late.Source = replica
 			if job := late.CatchUp(); len(job.Logged(e2e.TableCopying)) > 0 {

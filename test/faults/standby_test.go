@@ -1,6 +1,8 @@
 package faults
 
 import (
+	"errors"
+	"fmt"
 	"syscall"
 	"testing"
 
@@ -63,6 +65,51 @@ func TestFrozenJobWakesAsAStandby(t *testing.T) {
 		p.RequireEqual()
 		requireCopies(t, first, 0)
 	})
+}
+
+// A trigger keeps one of the first process's further sessions in its transaction until that process is frozen.
+func TestATakeoverEndsEverySession(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []e2e.SinkKind{e2e.MySQL, e2e.PostgreSQL} {
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			shop, sink := newShop(e2e.NewSource(t, e2e.GTIDOn)), e2e.NewSink(t, kind)
+			p := e2e.NewPipeline(t, shop.Source, sink, e2e.Set("source.connect.timeout.ms", "3000"), e2e.Set("sink.parallelism", "2"), e2e.InBulk())
+			p.Compare.Tables = []string{"orders", "visits"}
+			p.CatchUp()
+			orders, gate := sink.Table("orders"), sink.Table("gate")
+			sink.Exec("CREATE TABLE " + gate + " (id INT)")
+			wait := fmt.Sprintf("WHILE NEW.id = 110 AND NOT EXISTS (SELECT 1 FROM %s) ", gate)
+			running := "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE INFO LIKE 'DO SLEEP(0.0171)'"
+			if kind == e2e.MySQL {
+				sink.Exec(fmt.Sprintf("CREATE TRIGGER %s BEFORE INSERT ON %s FOR EACH ROW BEGIN DECLARE opened INT DEFAULT 0; "+
+					"WHILE NEW.id = 110 AND NOT opened DO DO SLEEP(0.0171); SELECT COUNT(*) INTO opened FROM %[1]s; END WHILE; END", gate, orders))
+			} else {
+				running = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND query LIKE 'COPY " + orders + "%'"
+				sink.Exec(fmt.Sprintf("CREATE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN %s LOOP PERFORM pg_sleep(0.02); END LOOP; RETURN NEW; END$$; "+
+					"CREATE TRIGGER gate BEFORE INSERT ON %s FOR EACH ROW EXECUTE FUNCTION %[1]s()", gate, wait, orders))
+			}
+			first := p.Start()
+			shop.sell(100)
+			e2e.Eventually(t, "a session at the gate", func() error {
+				if rows, err := sink.Query(running); err != nil || rows.String() == "0" {
+					return errors.Join(errors.New("there is none"), err)
+				}
+				return nil
+			}, first)
+			first.Signal(syscall.SIGSTOP)
+			sink.Exec("INSERT INTO " + gate + " VALUES (1)")
+			shop.Exec("UPDATE orders SET note = 'fresh'")
+			second := p.Start()
+			p.WaitEqual(second)
+			if retries := second.Logged(retrying); len(retries) > 0 {
+				t.Errorf("the second process was held up: %v", retries)
+			}
+			first.Signal(syscall.SIGCONT)
+			first.WaitLog(standby)
+			p.RequireEqual()
+		})
+	}
 }
 
 func TestJobsOnOneSourceLeaveEachOtherAlone(t *testing.T) {

@@ -39,6 +39,8 @@ type Settings struct {
 	// StopsAtLatest has the job end whenever it has caught up, to be started again.
 	StopsAtLatest                             bool
 	Parallelism, ChunkRows, BatchBytes, Slows int
+	// Sessions is sink.parallelism, and PartsPerSecond the budget of a versioned sink.
+	Sessions, PartsPerSecond int
 	// LandEvery, unless 0, is about how many of the scheduler's steps a late insert takes to land by itself.
 	LandEvery     int
 	FlushInterval time.Duration
@@ -77,6 +79,7 @@ func NewScenario(seed uint64) Scenario {
 		Limits: backfill.Limits{WindowBytes: pick(r, 100, 400, 1<<20), HeldBytes: pick(r, 100, 1<<20),
 			ReaderBytes: 1 << 20, ChunkBytes: pick(r, 80, 1<<20), RepairBytes: pick(r, 1000, 1<<20, 1<<20)}, Cascades: seed%2 == 1, Slot: seed%4 == 2}}
 	s.Settings.Merges, s.Settings.KeyedMembers = seed%5 == 3 && s.Settings.Sink != Changelog, seed%3 > 0
+	s.Settings.Sessions, s.Settings.PartsPerSecond = 1+int(seed%7%2), []int{1, 20, 1000}[seed%11%3]
 	var kinds []string
 	for _, kind := range actionKinds {
 		weight := kind.weight * pick(r, 0, 1, 1, 4)

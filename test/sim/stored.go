@@ -20,12 +20,14 @@ type record struct {
 	lenient bool
 	// sweeps marks the deletes of a member's rows, which share a version and are never replayed.
 	sweeps bool
+	// ahead marks a row that was committed before its checkpoint.
+	ahead bool
 }
 
 func recordsOf(w change.Write) []record {
 	records := make([]record, w.Batch.Len())
 	for i := range records {
-		records[i] = record{w.Batch.Ops[i], w.Batch.Versions[i], rowAt(w.Batch, len(w.Copy.Layout.Fields), i), w.Lenient, false}
+		records[i] = record{w.Batch.Ops[i], w.Batch.Versions[i], rowAt(w.Batch, len(w.Copy.Layout.Fields), i), w.Lenient, false, false}
 	}
 	return records
 }
@@ -53,9 +55,8 @@ type storedTable struct {
 
 // rows replays the records up to a version: in their order, or as versions rank them. A delete that finds no equal row is an error.
 func (t *storedTable) rows(byVersion bool, upTo uint64) (rows []row, err error) {
-	records := t.records
+	records := slices.DeleteFunc(slices.Clone(t.records), func(r record) bool { return (byVersion || r.ahead) && r.version > upTo })
 	if byVersion {
-		records = slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.version > upTo })
 		slices.SortStableFunc(records, func(a, b record) int { return cmp.Compare(a.version, b.version) })
 	}
 	if !t.layout.Keyless() {
@@ -86,9 +87,11 @@ func (t *storedTable) rows(byVersion bool, upTo uint64) (rows []row, err error) 
 	return rows, nil
 }
 
-func (t *storedTable) highestVersion() (highest uint64) {
+func (t *storedTable) highestVersion(ofAll bool) (highest uint64) {
 	for _, r := range t.records {
-		highest = max(highest, r.version)
+		if ofAll || r.ahead {
+			highest = max(highest, r.version)
+		}
 	}
 	return highest
 }
@@ -138,7 +141,7 @@ func (t *storedTable) insert(columns []string, records []record) error {
 		for i, name := range columns {
 			values[t.layout.Find(name)] = r.values[i]
 		}
-		t.records = append(t.records, record{r.op, r.version, values, r.lenient, r.sweeps})
+		t.records = append(t.records, record{r.op, r.version, values, r.lenient, r.sweeps, r.ahead})
 	}
 	return nil
 }

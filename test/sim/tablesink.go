@@ -87,7 +87,7 @@ func (w *Warehouse) open(p *process, job string) *change.Sink {
 	s := &tableSession{session: w.connect(p, job), warehouse: w, uncommitted: map[change.TableName]*storedTable{}}
 	parts := &change.Sink{Identity: "warehouse", RowWriter: s, SinkTables: s, StateStore: s, Rules: s, Close: func() {}}
 	if parts.Reader, parts.Merger = s, s; w.versioned {
-		parts.LateWrites, parts.BulkBytes = true, 256
+		parts.LateWrites, parts.MakesParts, parts.BulkBytes = true, true, 256
 	}
 	return parts
 }
@@ -102,6 +102,7 @@ func (s *tableSession) CanAlter(before, after *change.Layout) bool {
 }
 
 func (s *tableSession) Write(ctx context.Context, writes []change.Write) error {
+	isOpen := len(s.uncommitted) > 0
 	for _, w := range writes {
 		records := recordsOf(w)
 		if s.store.observer != nil {
@@ -109,6 +110,13 @@ func (s *tableSession) Write(ctx context.Context, writes []change.Write) error {
 		}
 		if p := s.link.process; p != nil && p.diesRepairing && len(s.store.observer.saved.Repairs) > 0 {
 			p.fuse, p.diesRepairing = 1+int(p.Random()%2), false
+		}
+		sharesCopy := slices.ContainsFunc(writes, func(other change.Write) bool { return other.Copy.Name == w.Copy.Name && other.Batch != w.Batch })
+		if w.Ahead && !s.warehouse.versioned && !isOpen && !sharesCopy {
+			if err := s.writeAhead(ctx, w, records); err != nil {
+				return sink.CopyError(w.Copy, err)
+			}
+			continue
 		}
 		size := len(records)
 		if p := s.link.process; p != nil && s.warehouse.versioned {
@@ -118,6 +126,25 @@ func (s *tableSession) Write(ctx context.Context, writes []change.Write) error {
 			if err := s.insert(ctx, block{w.Copy.Name, columnsOf(w.Copy.Layout), part}); err != nil {
 				return sink.CopyError(w.Copy, err)
 			}
+		}
+	}
+	return nil
+}
+
+// writeAhead commits the odd keys and the even ones apart, as two sessions would.
+func (s *tableSession) writeAhead(ctx context.Context, w change.Write, records []record) error {
+	var shares [2][]record
+	key := w.Copy.Layout.KeyPositions()
+	for _, r := range records {
+		share := &shares[r.values[key[len(key)-1]]&1]
+		r.ahead = true
+		*share = append(*share, r)
+	}
+	for _, share := range shares {
+		if err := s.asWriter(ctx, func() error {
+			return insertChecked(s.warehouse.tables[w.Copy.Name], block{w.Copy.Name, columnsOf(w.Copy.Layout), share}, false)
+		}); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -173,8 +200,8 @@ func (s *tableSession) Commit(ctx context.Context, changed change.Entries) error
 
 func (s *tableSession) HighestVersion(ctx context.Context, c *change.Copy) (highest uint64, err error) {
 	err = s.link.call(ctx, func() error {
-		if t := s.warehouse.tables[c.Name]; t != nil && s.warehouse.versioned {
-			if highest = t.highestVersion(); s.store.observer != nil {
+		if t := s.warehouse.tables[c.Name]; t != nil {
+			if highest = t.highestVersion(s.warehouse.versioned); s.store.observer != nil {
 				s.store.observer.measured(c.ID, highest)
 			}
 		}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -122,6 +123,7 @@ func newWorld(s *Scenario, trace io.Writer) *world {
 		source.Stop.Mode = job.StopLatest
 	}
 	sink.BatchBytes, sink.FlushInterval = settings.BatchBytes, settings.FlushInterval
+	sink.Parallelism, sink.PartsPerSecond = settings.Sessions, cmp.Or(settings.PartsPerSecond, sink.PartsPerSecond)
 
 	if w.sink = NewWarehouse(settings.Sink == Versioned); settings.Sink == Changelog {
 		w.sink, source.Cascades = NewBroker(settings.ExactlyOnce), job.FollowCascades

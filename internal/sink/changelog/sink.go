@@ -63,8 +63,9 @@ type Sink struct {
 func New(transport Transport, config Config) *change.Sink {
 	s := &Sink{Transport: transport, config: config, format: config.Format, unsaved: map[string]bool{}, encoders: map[string]*encoder{}}
 	s.life, s.cancel = context.WithCancel(context.Background())
-	if s.own = map[string]*Stream{}; config.Events.IsDebezium() {
-		s.Chronicler = s.format.(events.Chronicler)
+	s.own = map[string]*Stream{}
+	if chronicler, is := s.format.(events.Chronicler); is && config.Events.IsDebezium() {
+		s.Chronicler = chronicler
 		s.current = s.Transaction()
 	}
 	parts := &change.Sink{Identity: s.Identity(), RowWriter: s, SinkTables: s, StateStore: s, Rules: s, Close: s.Close,

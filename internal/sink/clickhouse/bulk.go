@@ -6,11 +6,13 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/ClickHouse/ch-go"
 	"github.com/ClickHouse/ch-go/proto"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/sink"
@@ -27,6 +29,8 @@ const (
 	bulkIdle = time.Second
 	// bulkIDs is more than the bulks that can be under way, so that the server has let go of an id when it comes round again.
 	bulkIDs = 8
+	// blockIDs follow those, for the inserts of one block. They take turns for the same reason.
+	blockIDs = 3 * maxConnections
 )
 
 // A bulk is an INSERT that stays open from one Write to the next, at most until the
@@ -55,13 +59,13 @@ func (s *Sink) bulkFor(w change.Write) *bulk {
 	if b := s.bulks[w.Copy.ID]; b != nil {
 		return b
 	}
-	// Query ids are of one server, and the other kinds of table are read as they are written.
-	if s.config.HTTP || s.cluster != "" || s.server.shared || len(s.bulks) == maxBulks || w.Batch.Bytes() < bulkBytes || w.Copy.Layout.Keyless() || shapeOf(w.Copy.Layout).engine != replacing {
+	// The other kinds of table are read as they are written.
+	if !s.hasQueryIDs() || len(s.bulks) == maxBulks || w.Batch.Bytes() < bulkBytes || w.Copy.Layout.Keyless() || shapeOf(w.Copy.Layout).engine != replacing {
 		return nil
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	s.bulksBegun++
-	b := &bulk{id: s.bulkID(s.bulksBegun), copy: w.Copy, began: time.Now(), cancel: cancel, writes: make(chan change.Write), sent: make(chan struct{}, 1), done: make(chan struct{})}
+	b := &bulk{id: s.queryID(s.bulksBegun % bulkIDs), copy: w.Copy, began: time.Now(), cancel: cancel, writes: make(chan change.Write), sent: make(chan struct{}, 1), done: make(chan struct{})}
 	s.bulks[w.Copy.ID] = b
 	go func() {
 		defer close(b.done)
@@ -107,29 +111,36 @@ func (s *Sink) insertOn(ctx context.Context, c *connection, b *bulk, first chang
 // unmerged leaves the versions of a row within a block to FINAL and to merges, like those in two. It halves the cost of an insert.
 var unmerged = []ch.Setting{{Key: "optimize_on_insert", Value: "0"}}
 
-// bulkSettings also have the server drop the INSERT of a writer that is frozen.
-var bulkSettings = append([]ch.Setting{{Key: "receive_timeout", Value: "5"}}, unmerged...)
+// impatient has the server drop the INSERT of a writer that is frozen.
+var impatient = []ch.Setting{{Key: "receive_timeout", Value: "5"}}
 
-func (s *Sink) bulkID(number int) string {
-	return fmt.Sprintf("tailrace-%.12x-%d", sha256.Sum256([]byte(s.config.Database+"\x00"+s.config.Job)), number%bulkIDs)
+var bulkSettings = slices.Concat(impatient, unmerged)
+
+// hasQueryIDs is false where the next writer may reach another server, which wouldn't know them.
+func (s *Sink) hasQueryIDs() bool { return !s.config.HTTP && s.cluster == "" && !s.server.shared }
+
+func (s *Sink) queryID(number int) string {
+	return fmt.Sprintf("tailrace-%.12x-%d", sha256.Sum256([]byte(s.config.Database+"\x00"+s.config.Job)), number)
 }
 
-// awaitEarlierBulks returns once none of an earlier writer's is under way.
-func (s *Sink) awaitEarlierBulks(ctx context.Context) error {
-	for number := 0; number < bulkIDs; {
-		err := s.pool.with(ctx, func(c *connection) error {
-			return c.do(ctx, ch.Query{Body: "SELECT '' WHERE 0", QueryID: s.bulkID(number), Result: proto.Results{{Data: new(proto.ColStr)}}})
+// awaitEarlierInserts returns once none of an earlier writer's is under way.
+func (s *Sink) awaitEarlierInserts(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(maxConnections)
+	for number := range bulkIDs + blockIDs {
+		group.Go(func() error {
+			for {
+				err := s.pool.with(ctx, func(c *connection) error {
+					return c.do(ctx, ch.Query{Body: "SELECT '' WHERE 0", QueryID: s.queryID(number), Result: proto.Results{{Data: new(proto.ColStr)}}})
+				})
+				if !ch.IsErr(err, proto.ErrQueryWithSameIDIsAlreadyRunning) {
+					return err
+				}
+				time.Sleep(50 * time.Millisecond)
+			}
 		})
-		switch {
-		case err == nil:
-			number++
-		case !ch.IsErr(err, proto.ErrQueryWithSameIDIsAlreadyRunning):
-			return err
-		default:
-			time.Sleep(50 * time.Millisecond)
-		}
 	}
-	return nil
+	return group.Wait()
 }
 
 // write returns once the batch is no longer needed.
@@ -182,5 +193,5 @@ func (s *Sink) awaitEnded(ctx context.Context) (err error) {
 
 // finishBulks returns once the server has stored all that was written.
 func (s *Sink) finishBulks(ctx context.Context) error {
-	return cmp.Or(s.endBulks(ctx, func(*bulk) bool { return true }), s.awaitEnded(ctx))
+	return cmp.Or(s.endBulks(ctx, func(*bulk) bool { return true }), s.writeStash(ctx), s.awaitEnded(ctx))
 }

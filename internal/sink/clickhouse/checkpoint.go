@@ -91,7 +91,7 @@ func (s *Sink) Claim(ctx context.Context) (change.Entries, error) {
 	if err := s.Commit(ctx, claimed); err != nil {
 		return nil, err
 	}
-	return entries, s.awaitEarlierBulks(ctx)
+	return entries, s.awaitEarlierInserts(ctx)
 }
 
 // Commit implements change.RowWriter.

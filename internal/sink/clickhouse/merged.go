@@ -27,6 +27,7 @@ func (s *Sink) DeleteMember(ctx context.Context, c *change.Copy, member string, 
 
 // Discard implements change.Merger. What has landed stays, until a later try outranks it.
 func (s *Sink) Discard(ctx context.Context) error {
+	s.stash.clear()
 	_ = s.finishBulks(ctx) // their errors are those of the rows that are given up
 	return nil
 }

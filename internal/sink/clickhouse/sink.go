@@ -34,7 +34,9 @@ type Config struct {
 	Job     string
 	// Timeout bounds a connection attempt.
 	Timeout time.Duration
-	Adjust  change.AdjustFunc
+	// SpillDir takes rows that wait for their commit. It is "" for the system's temporary directory.
+	SpillDir string
+	Adjust   change.AdjustFunc
 	// Log may be nil.
 	Log *slog.Logger
 }
@@ -49,6 +51,9 @@ type Sink struct {
 	bulks      map[change.CopyID]*bulk
 	ended      []*bulk
 	bulksBegun int
+	stash      stash
+	// freeIDs holds the numbers of the query ids that no insert of a block has.
+	freeIDs chan int
 	// epoch and counter rank this writer's checkpoints.
 	epoch, counter uint64
 
@@ -65,12 +70,15 @@ func Open(ctx context.Context, config Config) (*change.Sink, error) {
 	}
 	return &change.Sink{Identity: "clickhouse://" + cmp.Or(config.Cluster, config.Addr) + "/" + config.Database,
 		RowWriter: s, SinkTables: s, StateStore: s, Rules: s, Close: s.Close,
-		Capabilities: change.Capabilities{LateWrites: true, BulkBytes: bulkBytes, Comments: true, Reader: s, Adopter: s, Customizer: s, Merger: s}}, nil
+		Capabilities: change.Capabilities{LateWrites: true, MakesParts: true, BulkBytes: bulkBytes, Comments: true, Reader: s, Adopter: s, Customizer: s, Merger: s}}, nil
 }
 
 func open(ctx context.Context, config Config) (*Sink, error) {
 	s := &Sink{config: config, cluster: cluster(config.Cluster), bulks: map[change.CopyID]*bulk{}, snapshotRows: map[change.CopyID]uint64{}}
-	s.pool = newPool(&s.config)
+	s.pool, s.freeIDs = newPool(&s.config), make(chan int, blockIDs)
+	for number := range blockIDs {
+		s.freeIDs <- bulkIDs + number
+	}
 	err := s.inspectServer(ctx)
 	if err == nil {
 		err = s.checkDatabase(ctx, sink.Home(config.Database))
@@ -100,6 +108,7 @@ func (s *Sink) Close() {
 	for _, b := range slices.AppendSeq(slices.Clone(s.ended), maps.Values(s.bulks)) {
 		b.cancel()
 	}
+	s.stash.clear()
 	_ = s.finishBulks(context.Background()) // no checkpoint counts on their rows
 	s.pool.close()
 }

@@ -2,6 +2,7 @@ package clickhouse
 
 import (
 	"context"
+	"slices"
 
 	"github.com/ClickHouse/ch-go"
 	"github.com/ClickHouse/ch-go/proto"
@@ -13,6 +14,10 @@ import (
 
 // Write implements change.RowWriter. Each batch becomes one block, and different copies are written side by side.
 func (s *Sink) Write(ctx context.Context, writes []change.Write) error {
+	writes, err := s.stashSmall(ctx, writes)
+	if err != nil {
+		return err
+	}
 	byCopy := map[change.CopyID][]change.Write{}
 	for _, w := range writes {
 		byCopy[w.Copy.ID] = append(byCopy[w.Copy.ID], w)
@@ -40,14 +45,23 @@ func (s *Sink) Write(ctx context.Context, writes []change.Write) error {
 }
 
 func (s *Sink) write(ctx context.Context, w change.Write) error {
+	return s.insertBlock(ctx, w, w.Batch.Bytes() >= bulkBytes)
+}
+
+func (s *Sink) insertBlock(ctx context.Context, w change.Write, isBulk bool) error {
 	return s.pool.with(ctx, func(c *connection) error {
 		input, err := s.encode(ctx, c, w)
 		if input == nil {
 			return err
 		}
 		query := insertQuery(quoteTable(w.Copy.Name), input)
-		if w.Batch.Bytes() >= bulkBytes && shapeOf(w.Copy.Layout).engine == replacing {
+		if isBulk && shapeOf(w.Copy.Layout).engine == replacing {
 			query.Settings = unmerged
+		}
+		if s.hasQueryIDs() { // like a bulk, it must not outlast the next writer's first step
+			number := <-s.freeIDs
+			defer func() { s.freeIDs <- number }()
+			query.QueryID, query.Settings = s.queryID(number), slices.Concat(query.Settings, impatient)
 		}
 		return c.do(ctx, query)
 	})

@@ -29,6 +29,8 @@ type MySQLConfig struct {
 	Job      string
 	// Timeout bounds a connection attempt.
 	Timeout time.Duration
+	// Sessions is how many may write at once.
+	Sessions int
 	// Log may be nil.
 	Log *slog.Logger
 }
@@ -44,7 +46,12 @@ type mysqlDialect struct {
 	// maxRow is what a row may take in its page.
 	maxPacket, maxRow int
 	collations        map[string]bool
-	statement         []byte
+	// loadsData means that the server takes LOAD DATA LOCAL.
+	loadsData bool
+	// writerLock is the named lock of the writer's own session.
+	writerLock string
+	// packets holds the text that is being sent, and the next.
+	packets [2][]byte
 }
 
 // mysqlSettings are lax, so that zero dates and ENUM's error value go in as they
@@ -59,12 +66,13 @@ func OpenMySQL(ctx context.Context, c MySQLConfig) (*change.Sink, error) {
 	config := mysql.NewConfig()
 	config.Net, config.Addr, config.User, config.Passwd, config.TLS = "tcp", c.Addr, c.User, c.Password, c.TLS
 	config.Timeout, config.InterpolateParams, config.MaxAllowedPacket, config.Logger = c.Timeout, true, 1<<30, &mysql.NopLogger{}
-	config.ConnectionAttributes = "program_name:tailrace"
+	config.ConnectionAttributes, config.MultiStatements = "program_name:tailrace", true
 	connector, err := mysql.NewConnector(config)
 	if err != nil {
 		return nil, err
 	}
-	d := &mysqlDialect{session: &session{db: sql.OpenDB(connector), classify: classifyMySQL}, database: c.Database}
+	d := &mysqlDialect{session: &session{db: sql.OpenDB(connector), classify: classifyMySQL}, database: c.Database,
+		writerLock: fmt.Sprintf("tailrace-writer-%.16x", sha256.Sum256([]byte(c.Database+"\x00"+c.Job)))}
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	if err = d.connect(ctx); err != nil {
@@ -80,16 +88,26 @@ func OpenMySQL(ctx context.Context, c MySQLConfig) (*change.Sink, error) {
 		d.close()
 		return nil, err
 	}
-	return (&Sink{dialect: d, values: lenient{}, clonesTypes: true, annotates: true, session: d.session, job: c.Job}).parts(c.Log), nil
+	s := d.sink()
+	s.job, s.crew = c.Job, newCrew(d, c.Sessions)
+	return s.parts(c.Log), nil
+}
+
+func (d *mysqlDialect) sink() *Sink {
+	return &Sink{dialect: d, values: lenient{}, replacer: d, clonesTypes: true, annotates: true, session: d.session}
+}
+
+// configure chooses READ COMMITTED, which takes no gap locks, so that sessions which share a table don't block each other.
+func (d *mysqlDialect) configure(ctx context.Context) error {
+	return d.exec(ctx, mysqlSettings+"; SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
 }
 
 func (d *mysqlDialect) inspectServer(ctx context.Context, addr string) error {
-	// READ COMMITTED takes no gap locks, so jobs that share the bookkeeping tables don't block each other.
-	if err := errors.Join(d.exec(ctx, mysqlSettings), d.exec(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")); err != nil {
+	if err := d.configure(ctx); err != nil {
 		return err
 	}
 	rows, err := d.query(ctx, "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'server_uuid', 'lower_case_table_names', 'max_allowed_packet', "+
-		"'innodb_page_size', 'sql_require_primary_key', 'innodb_force_primary_key')")
+		"'innodb_page_size', 'sql_require_primary_key', 'innodb_force_primary_key', 'local_infile')")
 	if err != nil {
 		return err
 	}
@@ -99,6 +117,7 @@ func (d *mysqlDialect) inspectServer(ctx context.Context, addr string) error {
 	}
 	d.server, d.foldsNames = variables["server_uuid"], variables["lower_case_table_names"] != "0"
 	d.hasVectors = !strings.HasPrefix(variables["version"], "8.") && !strings.Contains(variables["version"], "MariaDB")
+	d.loadsData = variables["local_infile"] == "ON"
 	d.requiresKeys = variables["sql_require_primary_key"] == "ON" || variables["innodb_force_primary_key"] == "ON"
 	const pageOverhead, longestRow = 132, 16383
 	pageSize, _ := strconv.Atoi(variables["innodb_page_size"])
@@ -159,30 +178,69 @@ func (d *mysqlDialect) own(table string) change.TableName {
 	return change.TableName{Database: sink.Home(d.database), Table: table}
 }
 
-func (d *mysqlDialect) begin(ctx context.Context) error { return d.exec(ctx, "BEGIN") }
-func (d *mysqlDialect) lockRow() string                 { return " FOR UPDATE" }
-func (d *mysqlDialect) transactionalDDL() bool          { return false }
+func (d *mysqlDialect) quoteText(text string) string {
+	return string(sink.AppendMySQLString(nil, []byte(text)))
+}
 
-// takeOver ends the earlier writer's session, which may hold row locks or be in
-// the middle of an ALTER. A named lock tells which session that is.
-func (d *mysqlDialect) takeOver(ctx context.Context, job string) error {
-	sum := sha256.Sum256([]byte(d.database + "\x00" + job))
-	lock := fmt.Sprintf("tailrace-writer-%x", sum[:16])
+func (d *mysqlDialect) script(ctx context.Context, statements ...string) ([][]string, error) {
+	return d.query(ctx, strings.Join(statements, "; "))
+}
+
+func (d *mysqlDialect) opening(int) string     { return "BEGIN" }
+func (d *mysqlDialect) lockRow() string        { return " FOR UPDATE" }
+func (d *mysqlDialect) transactionalDDL() bool { return false }
+
+// lockOf names the lock that tells which session has a number.
+func (d *mysqlDialect) lockOf(number int) string {
+	if number == 0 {
+		return d.writerLock
+	}
+	return fmt.Sprint(d.writerLock, "-", number)
+}
+
+// seize takes a named lock, and ends the session that has it, which may hold row locks or be in the middle of an ALTER.
+func (d *mysqlDialect) seize(ctx context.Context, lock string) error {
 	for wait := 0; ; wait = 1 {
 		state, err := d.query(ctx, "SELECT GET_LOCK(?, ?), IS_USED_LOCK(?)", lock, wait, lock)
-		if err != nil {
+		if err != nil || state[0][0] == "1" {
 			return err
 		}
-		if state[0][0] == "1" {
-			break
-		}
 		if holder, err := strconv.ParseUint(state[0][1], 10, 64); err == nil {
-			var server *mysql.MySQLError
 			const alreadyGone = 1094
-			if err := d.exec(ctx, fmt.Sprint("KILL ", holder)); err != nil && (!errors.As(err, &server) || server.Number != alreadyGone) {
+			if err := d.exec(ctx, fmt.Sprint("KILL ", holder)); err != nil && !hasNumber(err, alreadyGone) {
 				return fmt.Errorf("end the session of this job's earlier writer: %w; stop that process", err)
 			}
 		}
+	}
+}
+
+func (d *mysqlDialect) endSession(ctx context.Context, number int) error {
+	if err := d.seize(ctx, d.lockOf(number)); err != nil {
+		return err
+	}
+	return d.exec(ctx, "DO RELEASE_LOCK(?)", d.lockOf(number))
+}
+
+func (d *mysqlDialect) fork(ctx context.Context, number int) (*Sink, error) {
+	forked := *d
+	forked.session, forked.packets = d.sibling(), [2][]byte{}
+	err := forked.connect(ctx)
+	if err == nil {
+		err = forked.configure(ctx)
+	}
+	if err != nil {
+		return forked.sink(), err
+	}
+	got, err := forked.query(ctx, "SELECT GET_LOCK(?, 0)", d.lockOf(number))
+	if err == nil && got[0][0] != "1" {
+		err = errors.New("another process has its lock")
+	}
+	return forked.sink(), err
+}
+
+func (d *mysqlDialect) takeOver(ctx context.Context, _ string) error {
+	if err := d.seize(ctx, d.writerLock); err != nil {
+		return err
 	}
 	if err := d.createDatabase(ctx, sink.Home(d.database)); err != nil {
 		return err

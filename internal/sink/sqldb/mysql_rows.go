@@ -1,60 +1,103 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
+	"strings"
+	"unsafe"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
 const (
-	// statementBytes keeps what the server parses within its processor's cache, and still outweighs a round trip.
-	statementBytes = 64 << 10
-	keysPerDelete  = 1000
+	// statementBytes keeps what the server parses within its processor's cache, and packetBytes outweighs a round trip between regions.
+	statementBytes, packetBytes = 64 << 10, 2 << 20
+	keysPerDelete               = 1000
+	// countWarnings must follow each statement that writes rows, since the next one forgets them.
+	countWarnings = "; SHOW COUNT(*) WARNINGS"
 )
 
-// statements joins the rows, as spell writes them, into statements of bounded size, and runs each.
-func (d *mysqlDialect) statements(rows []int, head, separator, tail string,
-	spell func(dst []byte, row int) []byte, run func(statement string, rows []int) error,
-) error {
-	defer func() {
-		if cap(d.statement) > 4*statementBytes {
-			d.statement = nil
-		}
-	}()
-	for len(rows) > 0 {
-		text, count := append(d.statement[:0], head...), 0
-		for ; count < len(rows) && len(text) < statementBytes; count++ {
+// A template makes statements of rows.
+type template struct {
+	head, separator, tail string
+	spell                 func(dst []byte, row int) []byte
+	// mostRows bounds a statement, unless it is 0.
+	mostRows int
+}
+
+// A packet is statements for one round trip, each with its rows.
+type packet struct {
+	text []byte
+	rows [][]int
+	err  error
+}
+
+// fill spells as many rows as a packet takes, and returns the others.
+func (t *template) fill(p *packet, rows []int, maxPacket int) []int {
+	for full := false; len(rows) > 0 && len(p.text) < packetBytes && !full; {
+		start, count := len(p.text), 0
+		text := append(p.text, t.head...) //nolint:gocritic // the packet takes it only if a row fits
+		for ; count < len(rows) && len(text)-start < statementBytes && (t.mostRows == 0 || count < t.mostRows); count++ {
 			end := len(text)
 			if count > 0 {
-				text = append(text, separator...)
+				text = append(text, t.separator...)
 			}
-			if text = spell(text, rows[count]); len(text)+len(tail) < d.maxPacket {
-				continue
+			text = t.spell(text, rows[count])
+			if full = len(text)+len(t.tail)+2 >= maxPacket; full && start+count == 0 {
+				p.err = fmt.Errorf("a row takes %d bytes, and the sink's max_allowed_packet is %d; raise that", len(text), maxPacket)
 			}
-			if count == 0 {
-				return fmt.Errorf("a row takes %d bytes, and the sink's max_allowed_packet is %d; raise that", len(text), d.maxPacket)
+			if full {
+				text = text[:end]
+				break
 			}
-			text = text[:end]
-			break
 		}
-		d.statement = append(text, tail...)
-		if err := run(string(d.statement), rows[:count]); err != nil {
+		if count > 0 {
+			p.text = append(append(text, t.tail...), ';')
+			p.rows, rows = append(p.rows, rows[:count]), rows[count:]
+		}
+	}
+	return rows
+}
+
+// send runs the statements of some rows. It spells each packet while the server works on the last.
+func (d *mysqlDialect) send(t *template, rows []int, run func(text string, p *packet) error) (err error) {
+	running := make(chan error, 1)
+	running <- nil
+	for turn := 0; len(rows) > 0; turn ^= 1 {
+		p := &packet{text: d.packets[turn][:0]}
+		rows = t.fill(p, rows, d.maxPacket)
+		if cap(p.text) <= 2*packetBytes {
+			d.packets[turn] = p.text
+		}
+		if err = cmp.Or(<-running, p.err); err != nil {
 			return err
 		}
-		rows = rows[count:]
+		go func() { running <- run(unsafe.String(&p.text[0], len(p.text)-1), p) }()
 	}
-	return nil
+	return <-running
 }
 
 func (d *mysqlDialect) insert(ctx context.Context, w change.Write, rows []int) error {
+	return d.put(ctx, w, rows, false)
+}
+
+func (d *mysqlDialect) overwrite(ctx context.Context, w change.Write, rows []int) error {
+	return d.put(ctx, w, rows, true)
+}
+
+func (d *mysqlDialect) put(ctx context.Context, w change.Write, rows []int, replaces bool) error {
+	if loaded, err := d.load(ctx, w, rows, replaces); loaded || err != nil {
+		return err
+	}
 	fields, written := w.Copy.Layout.Fields, sink.Written(w.Copy.Layout)
-	head := "INSERT INTO " + d.quoteTable(w.Copy.Name) + " (" + writtenNames(w.Copy.Layout, sink.Backquote) + ") VALUES "
-	spell := func(dst []byte, row int) []byte {
+	t := &template{separator: ",", tail: countWarnings, head: map[bool]string{false: "INSERT", true: "REPLACE"}[replaces] +
+		" INTO " + d.quoteTable(w.Copy.Name) + " (" + writtenNames(w.Copy.Layout, sink.Backquote) + ") VALUES "}
+	t.spell = func(dst []byte, row int) []byte {
 		separator := byte('(')
 		for _, i := range written {
 			if dst = append(dst, separator); w.Batch.Columns[i].IsNull(row) {
@@ -66,12 +109,39 @@ func (d *mysqlDialect) insert(ctx context.Context, w change.Write, rows []int) e
 		}
 		return append(dst, ')')
 	}
-	return d.statements(rows, head, ",", "", spell, func(statement string, rows []int) error {
-		if err := d.exec(ctx, statement); err != nil {
+	return d.send(t, rows, func(text string, p *packet) error {
+		counts, err := d.query(ctx, text)
+		if err != nil {
 			return err
+		} else if len(counts) != len(p.rows) {
+			return fmt.Errorf("the sink answered %d of %d statements; point sink.url at the server itself, and not at a proxy", len(counts), len(p.rows))
 		}
-		return d.checkWarnings(ctx, enumErrorValues(w, rows))
+		for i, count := range counts {
+			if count[0] != strconv.Itoa(enumErrorValues(w, p.rows[i])) {
+				return d.explainWarnings(ctx, t, p.rows[i])
+			}
+		}
+		return nil
 	})
+}
+
+// hasOnlyKey also keeps the table's definition as it is until the transaction ends, if one is open.
+func (d *mysqlDialect) hasOnlyKey(ctx context.Context, c *change.Copy) (bool, error) {
+	const index, column, prefix = 2, 4, 7
+	table := d.quoteTable(c.Name)
+	rows, err := d.script(ctx, "SELECT 1 FROM "+table+" LIMIT 0 FOR UPDATE", "SHOW INDEX FROM "+table+" WHERE Non_unique = 0")
+	var parts [][]string
+	for _, row := range rows {
+		parts = append(parts, []string{row[index], row[column] + row[prefix]})
+	}
+	var names []string
+	for _, at := range c.Layout.KeyPositions() {
+		f := &c.Layout.Fields[at]
+		if names = append(names, f.Name); f.Type.Kind == change.Text && pads(d.collationOf(&f.Type, true)) && (f.Type.Collation == "" || !pads(f.Type.Collation)) {
+			return false, err // two of the source's keys may be one here
+		}
+	}
+	return isOnlyKey(parts, names), err
 }
 
 // enumErrorValues counts the values that only a warning lets in.
@@ -89,12 +159,11 @@ func enumErrorValues(w change.Write, rows []int) (count int) {
 	return count
 }
 
-func (d *mysqlDialect) checkWarnings(ctx context.Context, expected int) error {
-	count, err := d.query(ctx, "SHOW COUNT(*) WARNINGS")
-	if err != nil || count[0][0] == strconv.Itoa(expected) {
-		return err
-	}
-	warnings, err := d.query(ctx, "SHOW WARNINGS LIMIT 3")
+// explainWarnings writes some rows again to hear what was wrong with them. Its error keeps the transaction from committing.
+func (d *mysqlDialect) explainWarnings(ctx context.Context, t *template, rows []int) error {
+	p, again := &packet{}, template{head: "REPLACE" + t.head[strings.Index(t.head, " "):], separator: t.separator, spell: t.spell}
+	again.fill(p, rows, math.MaxInt)
+	warnings, err := d.query(ctx, string(p.text)+" SHOW WARNINGS LIMIT 3")
 	if err != nil {
 		return err
 	}
@@ -120,12 +189,7 @@ func (d *mysqlDialect) deleteByKey(ctx context.Context, w change.Write, rows []i
 		}
 		return dst
 	}
-	for some := range slices.Chunk(rows, keysPerDelete) {
-		if err := d.statements(some, head, separator, tail, spell, func(statement string, _ []int) error { return d.exec(ctx, statement) }); err != nil {
-			return err
-		}
-	}
-	return nil
+	return d.send(&template{head, separator, tail, spell, keysPerDelete}, rows, func(text string, _ *packet) error { return d.exec(ctx, text) })
 }
 
 func (d *mysqlDialect) deleteEqual(ctx context.Context, w change.Write, row, count int) (removed int64, err error) {
@@ -135,12 +199,16 @@ func (d *mysqlDialect) deleteEqual(ctx context.Context, w change.Write, row, cou
 		}
 		return dst
 	}
-	err = d.statements([]int{row}, "DELETE FROM "+d.quoteTable(w.Copy.Name)+" WHERE TRUE", "", fmt.Sprint(" LIMIT ", count), spell,
-		func(statement string, _ []int) (err error) {
-			removed, err = d.affect(ctx, statement)
-			return err
-		})
+	t := &template{head: "DELETE FROM " + d.quoteTable(w.Copy.Name) + " WHERE TRUE", tail: fmt.Sprint(" LIMIT ", count), spell: spell}
+	err = d.send(t, []int{row}, func(text string, _ *packet) (err error) {
+		removed, err = d.affect(ctx, text)
+		return err
+	})
 	return removed, err
+}
+
+func (d *mysqlDialect) exactMatch(f *change.Field, v *change.Vector, row int) (string, []any) {
+	return string(appendExactMatch(nil, f, v, row)), nil
 }
 
 // appendExactMatch compares bytes where the column's own equality is looser.

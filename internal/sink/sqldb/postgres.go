@@ -35,7 +35,9 @@ type PostgresConfig struct {
 	Job    string
 	// Timeout bounds a connection attempt.
 	Timeout time.Duration
-	Adjust  change.AdjustFunc
+	// Sessions is how many may write at once.
+	Sessions int
+	Adjust   change.AdjustFunc
 	// Log may be nil.
 	Log *slog.Logger
 }
@@ -47,7 +49,7 @@ type postgresDialect struct {
 	home string
 	// server is as a PostgreSQL source spells its own.
 	server string
-	// settings starts each transaction, and writerKey is the advisory lock that those of the job's writer hold.
+	// settings starts each transaction. Those of the job's writer hold the advisory lock writerKey, plus their session's number.
 	settings  string
 	writerKey int64
 }
@@ -95,7 +97,34 @@ func OpenPostgres(ctx context.Context, c PostgresConfig) (*change.Sink, error) {
 		d.close()
 		return nil, err
 	}
-	return (&Sink{dialect: d, values: d, clonesTypes: true, annotates: true, holdsNaN: true, session: d.session, job: job, jobPrefix: prefix}).parts(c.Log), nil
+	s := d.sink()
+	s.job, s.jobPrefix, s.crew = job, prefix, newCrew(d, c.Sessions)
+	return s.parts(c.Log), nil
+}
+
+func (d *postgresDialect) sink() *Sink {
+	return &Sink{dialect: d, values: d, clonesTypes: true, annotates: true, holdsNaN: true, session: d.session}
+}
+
+func (d *postgresDialect) fork(ctx context.Context, _ int) (*Sink, error) {
+	forked := *d
+	forked.session = d.sibling()
+	err := forked.connect(ctx)
+	if err == nil { // a pooler lets in more clients than it serves
+		err = forked.exec(ctx, "SELECT 1")
+	}
+	return forked.sink(), err
+}
+
+func (d *postgresDialect) endSession(ctx context.Context, number int) error {
+	return d.endHolder(ctx, d.writerKey+int64(number), d.writerKey+int64(number))
+}
+
+func (d *postgresDialect) hasOnlyKey(ctx context.Context, c *change.Copy) (bool, error) {
+	parts, err := d.query(ctx, "SELECT indexrelid::text, CASE WHEN indisunique AND indpred IS NULL THEN attname END FROM pg_index, unnest(indkey) k "+
+		"LEFT JOIN pg_attribute ON attrelid = to_regclass(?) AND attnum = k WHERE indrelid = to_regclass(?) AND (indisunique OR indisexclusion)",
+		d.quoteTable(c.Name), d.quoteTable(c.Name))
+	return isOnlyKey(parts, postgresNames(c.Layout, c.Layout.KeyPositions())), err
 }
 
 func (d *postgresDialect) inspectServer(ctx context.Context) error {
@@ -206,8 +235,33 @@ func (d *postgresDialect) own(table string) change.TableName {
 	return change.TableName{Database: d.home, Table: table}
 }
 
-func (d *postgresDialect) begin(ctx context.Context) error {
-	return d.run(ctx, d.settings, fmt.Sprintf("SELECT pg_advisory_xact_lock(%d)", d.writerKey))
+func (d *postgresDialect) opening(session int) string {
+	return fmt.Sprintf("%s; SELECT pg_advisory_xact_lock(%d)", d.settings, d.writerKey+int64(session))
+}
+
+func (d *postgresDialect) quoteText(text string) string { return singleQuote(text) }
+
+// raw lends out the driver's own connection.
+func (d *postgresDialect) raw(use func(*pgconn.PgConn) error) error {
+	return d.conn.Raw(func(driver any) error { return use(driver.(*stdlib.Conn).Conn().PgConn()) })
+}
+
+func (d *postgresDialect) script(ctx context.Context, statements ...string) (rows [][]string, err error) {
+	var results []*pgconn.Result
+	if err := d.raw(func(conn *pgconn.PgConn) (err error) {
+		results, err = conn.Exec(ctx, strings.Join(statements, "; ")).ReadAll()
+		return err
+	}); err != nil {
+		return nil, d.classify(err)
+	}
+	for _, values := range results[len(results)-1].Rows {
+		row := make([]string, len(values))
+		for i, value := range values {
+			row[i] = string(value)
+		}
+		rows = append(rows, row)
+	}
+	return rows, nil
 }
 
 func (d *postgresDialect) withSettings(ctx context.Context, statements func() error) error {
@@ -221,8 +275,8 @@ func (d *postgresDialect) withSettings(ctx context.Context, statements func() er
 func (d *postgresDialect) lockRow() string        { return " FOR UPDATE" }
 func (d *postgresDialect) transactionalDDL() bool { return true }
 
-func (d *postgresDialect) putEntry(table string) string {
-	return "INSERT INTO " + table + " (job, entry, value) VALUES (?, ?, ?) ON CONFLICT (job, entry) DO UPDATE SET value = excluded.value"
+func (d *postgresDialect) putEntries(table, tuples string) string {
+	return "INSERT INTO " + table + " (job, entry, value) VALUES " + tuples + " ON CONFLICT (job, entry) DO UPDATE SET value = excluded.value"
 }
 
 func (d *postgresDialect) withSavepoint(ctx context.Context, statements func() error) error {
@@ -245,22 +299,29 @@ func advisoryKey(name string) int64 {
 	return int64(binary.BigEndian.Uint64(sum[:]) >> 1)
 }
 
-// takeOver ends a transaction of an earlier writer's that doesn't end by itself, as it holds locks. An advisory lock tells
-// which that is. Behind a pooler the session may be another client's a moment later, so it is ended only while that very transaction runs.
 func (d *postgresDialect) takeOver(ctx context.Context, job string) error {
+	// The first release held the second lock for its session.
+	if err := d.endHolder(ctx, d.writerKey, advisoryKey("writer "+job)); err != nil {
+		return err
+	}
+	return d.createBookkeeping(ctx)
+}
+
+// endHolder ends a transaction of an earlier writer's that doesn't end by itself, as it holds locks. An advisory lock tells
+// which that is. Behind a pooler the session may be another client's a moment later, so it is ended only while that very transaction runs.
+func (d *postgresDialect) endHolder(ctx context.Context, key, otherKey int64) error {
 	const holders = " FROM pg_locks l JOIN pg_stat_activity a USING (pid) WHERE locktype = 'advisory' AND granted AND objsubid = 1 AND datname = current_database() " +
 		"AND application_name = 'tailrace' AND state IS DISTINCT FROM 'idle' AND pid <> pg_backend_pid() AND (classid::bigint << 32 | objid::bigint) IN (?, ?)"
 	const patience, pause = 10, 0.05
-	keys := []any{d.writerKey, advisoryKey("writer " + job)} // the first release held that one for its session
-	holder, err := d.query(ctx, "SELECT virtualtransaction"+holders, keys...)
+	holder, err := d.query(ctx, "SELECT virtualtransaction"+holders, key, otherKey)
 	for tries := 0; len(holder) > 0 && err == nil; tries++ {
 		holder, err = d.query(ctx, "SELECT virtualtransaction, CASE WHEN ? THEN pg_terminate_backend(pid) END, pg_sleep(?)::text"+holders+" AND virtualtransaction = ?",
-			tries >= patience, pause, keys[0], keys[1], holder[0][0])
+			tries >= patience, pause, key, otherKey, holder[0][0])
 	}
 	if err != nil {
 		return fmt.Errorf("end the transaction of this job's earlier writer: %w; stop that process", err)
 	}
-	return d.createBookkeeping(ctx)
+	return nil
 }
 
 func (d *postgresDialect) createBookkeeping(ctx context.Context) error {

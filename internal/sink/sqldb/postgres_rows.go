@@ -2,12 +2,12 @@ package sqldb
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
-	"io"
 	"slices"
-	"sync"
+	"strings"
 
-	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/sink"
@@ -19,65 +19,55 @@ type adjustment struct {
 	count int
 }
 
-// A copyStream spells rows in COPY's text format as they are read.
-type copyStream struct {
+// A copier spells rows for COPY.
+type copier struct {
 	change.Write
-	rows, written []int
-	adjusted      []adjustment
-	// refusal is the value that ended the stream early, if any.
-	refusal          error
-	line, text, rest []byte
-	// reading is held by Read, which the driver calls from a goroutine that can outlast a broken connection.
-	reading sync.Mutex
+	written  []int
+	adjusted []adjustment
+	// binary is nil for the text format, and else has an encoder for each field that is written.
+	binary []binaryEncoder
+	text   []byte
 }
 
-// end makes sure that the batch is read no more.
-func (s *copyStream) end() {
-	s.reading.Lock()
-	defer s.reading.Unlock()
-	s.rows, s.rest = nil, nil
-}
-
-func (s *copyStream) Read(p []byte) (n int, err error) {
-	s.reading.Lock()
-	defer s.reading.Unlock()
-	for n < len(p) {
-		if len(s.rest) == 0 {
-			if len(s.rows) == 0 {
-				return n, io.EOF
-			}
-			if s.refusal = s.spell(s.rows[0]); s.refusal != nil {
-				return n, io.ErrUnexpectedEOF
-			}
-			s.rest, s.rows = s.line, s.rows[1:]
-		}
-		copied := copy(p[n:], s.rest)
-		n, s.rest = n+copied, s.rest[copied:]
+func (c *copier) appendRow(dst []byte, row int) ([]byte, error) {
+	layout := c.Copy.Layout
+	if c.binary != nil {
+		dst = binary.BigEndian.AppendUint16(dst, uint16(len(c.written)))
 	}
-	return n, nil
-}
-
-func (s *copyStream) spell(row int) error {
-	layout := s.Copy.Layout
-	s.line = s.line[:0]
-	for _, i := range s.written {
-		f, v := &layout.Fields[i], &s.Batch.Columns[i]
+	for place, i := range c.written {
+		f, v := &layout.Fields[i], &c.Batch.Columns[i]
 		if v.IsNull(row) {
-			s.line = append(s.line, "\\N\t"...)
+			dst = append(dst, c.null()...)
 			continue
 		}
 		value, rule := postgresFit(&f.Type, v.Value(row))
-		if err := vetValue(layout, f, v.Value(row), rule); err != nil {
-			return err
+		if rule != "" || f.Boolean {
+			if err := vetValue(layout, f, v.Value(row), rule); err != nil {
+				return dst, err
+			}
 		}
 		if rule != "" {
-			s.adjusted[i] = adjustment{rule, s.adjusted[i].count + 1}
+			c.adjusted[i] = adjustment{rule, c.adjusted[i].count + 1}
 		}
-		s.text = appendPostgresText(s.text[:0], &f.Type, value)
-		s.line = append(appendCopyEscaped(s.line, s.text), '\t')
+		if start := len(dst) + 4; c.binary != nil {
+			dst = c.binary[place](append(dst, 0, 0, 0, 0), value)
+			binary.BigEndian.PutUint32(dst[start-4:], uint32(len(dst)-start))
+			continue
+		}
+		c.text = appendPostgresText(c.text[:0], &f.Type, value)
+		dst = append(appendCopyEscaped(dst, c.text), '\t')
 	}
-	s.line[len(s.line)-1] = '\n'
-	return nil
+	if c.binary == nil {
+		dst[len(dst)-1] = '\n'
+	}
+	return dst, nil
+}
+
+func (c *copier) null() string {
+	if c.binary != nil {
+		return "\xff\xff\xff\xff"
+	}
+	return "\\N\t"
 }
 
 var copyEscapes = [256]byte{'\\': '\\', '\t': 't', '\n': 'n', '\r': 'r'}
@@ -98,11 +88,20 @@ func (d *postgresDialect) insert(ctx context.Context, w change.Write, rows []int
 	}
 	fields := w.Copy.Layout.Fields
 	statement := "COPY " + d.quoteTable(w.Copy.Name) + " (" + writtenNames(w.Copy.Layout, postgresColumn) + ") FROM STDIN"
-	stream := &copyStream{Write: w, rows: rows, written: sink.Written(w.Copy.Layout), adjusted: make([]adjustment, len(fields))}
+	c := &copier{Write: w, written: sink.Written(w.Copy.Layout), adjusted: make([]adjustment, len(fields))}
+	stream := &rowStream{rows: rows, spell: c.appendRow}
+	if len(rows) >= bulkRows {
+		var err error
+		if c.binary, err = d.binaryEncoders(ctx, w.Copy); err != nil {
+			return err
+		} else if c.binary != nil {
+			statement, stream.rest, stream.trailer = statement+" (FORMAT binary)", []byte(binaryHeader), binaryTrailer
+		}
+	}
 	err := d.withSavepoint(ctx, func() error {
 		var copied int64
-		err := d.conn.Raw(func(driver any) error {
-			tag, err := driver.(*stdlib.Conn).Conn().PgConn().CopyFrom(ctx, stream, statement)
+		err := d.raw(func(conn *pgconn.PgConn) error {
+			tag, err := conn.CopyFrom(ctx, stream, statement)
 			copied = tag.RowsAffected()
 			return err
 		})
@@ -115,7 +114,7 @@ func (d *postgresDialect) insert(ctx context.Context, w change.Write, rows []int
 			return d.classify(err)
 		}
 	})
-	for i, a := range stream.adjusted {
+	for i, a := range c.adjusted {
 		if err == nil && a.count > 0 {
 			d.config.Adjust(w.Copy.Name, fields[i].Name, a.rule, a.count)
 		}
@@ -124,6 +123,7 @@ func (d *postgresDialect) insert(ctx context.Context, w change.Write, rows []int
 }
 
 func (d *postgresDialect) deleteByKey(ctx context.Context, w change.Write, rows []int) error {
+	const scriptBytes = 1 << 20
 	layout := w.Copy.Layout
 	key := layout.KeyPositions()
 	table, columns := d.quoteTable(w.Copy.Name), list(key, ", ", func(at int) string { return postgresColumn(layout.Fields[at].Name) })
@@ -139,15 +139,30 @@ func (d *postgresDialect) deleteByKey(ctx context.Context, w change.Write, rows 
 	typed := list(key, ", ", func(at int) string {
 		return "(SELECT " + postgresColumn(layout.Fields[at].Name) + " FROM " + table + " LIMIT 0)"
 	})
-	for some := range slices.Chunk(rows, keysPerDelete) {
-		values := list(some, "), (", func(row int) string {
-			return list(key, ", ", func(at int) string { return postgresLiteral(&layout.Fields[at].Type, w.Batch.Columns[at].Value(row)) })
-		})
-		if err := d.exec(ctx, "DELETE FROM "+table+" WHERE ("+columns+") IN (VALUES ("+typed+"), ("+values+"))"); err != nil {
-			return err
-		}
+	head, separator, tail := "DELETE FROM "+table+" WHERE ("+columns+") IN (VALUES ("+typed+"), (", "), (", "));"
+	if len(key) == 1 && layout.Fields[key[0]].Type.Kind == change.Int { // the index then takes all keys in one scan
+		head, separator, tail = "DELETE FROM "+table+" WHERE "+columns+" IN (", ",", ");"
 	}
-	return nil
+	var script strings.Builder
+	for some := range slices.Chunk(rows, keysPerDelete) {
+		if script.Len() >= scriptBytes {
+			if err := d.exec(ctx, script.String()); err != nil {
+				return err
+			}
+			script.Reset()
+		}
+		script.WriteString(head + list(some, separator, func(row int) string {
+			return list(key, ", ", func(at int) string { return postgresLiteral(&layout.Fields[at].Type, w.Batch.Columns[at].Value(row)) })
+		}) + tail)
+	}
+	if script.Len() == 0 {
+		return nil
+	}
+	return d.exec(ctx, script.String())
+}
+
+func (d *postgresDialect) exactMatch(f *change.Field, v *change.Vector, row int) (string, []any) {
+	return postgresExactMatch(f, v, row), nil
 }
 
 func (d *postgresDialect) deleteEqual(ctx context.Context, w change.Write, row, count int) (int64, error) {

@@ -108,7 +108,7 @@ func (d *postgresDialect) Restamp(ctx context.Context, step *change.Step) error 
 			d.config.Adjust(step.Copy.Name, f.Name, postgresNameRule, 1)
 		}
 	}
-	return d.exec(ctx, "COMMENT ON TABLE "+d.quoteTable(step.Copy.Name)+" IS "+postgresString(sink.StampOf(step, 1).String()))
+	return d.exec(ctx, "COMMENT ON TABLE "+d.quoteTable(step.Copy.Name)+" IS "+singleQuote(sink.StampOf(step, 1).String()))
 }
 
 // Alter adds columns at the end and moves none. PostgreSQL could place one only

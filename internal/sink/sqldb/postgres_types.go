@@ -141,13 +141,13 @@ func appendPostgresText(dst []byte, t *change.Type, value []byte) []byte {
 	}
 }
 
-// postgresString relies on the session's standard_conforming_strings.
-func postgresString(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+// singleQuote spells text for SQLite, and for PostgreSQL under standard_conforming_strings.
+func singleQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
 // postgresLiteral spells a value that is not NULL, and leaves its type to the context.
 func postgresLiteral(t *change.Type, value []byte) string {
 	value, _ = postgresFit(t, value)
-	return postgresString(string(appendPostgresText(nil, t, value)))
+	return singleQuote(string(appendPostgresText(nil, t, value)))
 }
 
 // vetValue refuses a value for which there is no rule, given the one that postgresFit applied.

@@ -1,13 +1,15 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"fmt"
 	"log/slog"
 )
 
-// A session is the one connection on which everything runs.
+// A session is one connection.
 type session struct {
 	db *sql.DB
 	// conn is nil until there is a database to connect to.
@@ -50,6 +52,18 @@ func (s *session) connect(ctx context.Context) (err error) {
 	return s.classify(err)
 }
 
+// sibling returns a session with the same server that has yet to connect. It ends with this one at the latest.
+func (s *session) sibling() *session {
+	return &session{db: s.db, classify: s.classify, numbered: s.numbered, log: s.log}
+}
+
+// hangUp ends the connection, which the pool would keep with its transaction open.
+func (s *session) hangUp() {
+	if s.conn != nil {
+		_ = s.conn.Raw(func(any) error { return driver.ErrBadConn })
+	}
+}
+
 func (s *session) close() {
 	if s.conn != nil {
 		_ = s.conn.Close()
@@ -71,13 +85,20 @@ func (s *session) affect(ctx context.Context, statement string, arguments ...any
 	return result.RowsAffected()
 }
 
-// query returns a small result as text. NULL reads as the empty string.
+// query returns small results as text, one after the other. NULL reads as the empty string.
 func (s *session) query(ctx context.Context, query string, arguments ...any) (all [][]string, err error) {
 	rows, err := s.conn.QueryContext(ctx, s.spell(query, arguments), arguments...)
 	if err != nil {
 		return nil, s.classify(err)
 	}
 	defer rows.Close()
+	for more := true; more && err == nil; more = rows.NextResultSet() {
+		all, err = appendResult(all, rows)
+	}
+	return all, s.classify(cmp.Or(err, rows.Err()))
+}
+
+func appendResult(all [][]string, rows *sql.Rows) ([][]string, error) {
 	columns, err := rows.Columns()
 	values, targets := make([]sql.NullString, len(columns)), make([]any, len(columns))
 	for i := range values {
@@ -91,8 +112,5 @@ func (s *session) query(ctx context.Context, query string, arguments ...any) (al
 		}
 		all = append(all, row)
 	}
-	if err == nil {
-		err = rows.Err()
-	}
-	return all, s.classify(err)
+	return all, cmp.Or(err, rows.Err())
 }

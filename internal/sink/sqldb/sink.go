@@ -1,7 +1,8 @@
 // Package sqldb writes copies to ordinary tables of a SQL database.
 //
 // Invariant: rows and their checkpoint commit in one transaction, so a reader
-// sees only whole source transactions and a crash repeats nothing.
+// sees only whole source transactions and a crash repeats nothing. Only a write that
+// the engine marks Ahead may commit sooner, in further sessions (crew.go).
 package sqldb
 
 import (
@@ -9,6 +10,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"strconv"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -39,11 +41,15 @@ type dialect interface {
 	own(table string) change.TableName
 	// takeOver cuts off any earlier writer that it can, and creates the bookkeeping tables.
 	takeOver(ctx context.Context, job string) error
-	// begin starts a transaction, and lockRow is what makes a SELECT in it keep others out.
-	begin(ctx context.Context) error
+	// opening starts a transaction in the session with a number, and lockRow is what makes a SELECT in it keep others out.
+	opening(session int) string
 	lockRow() string
-	// putEntry adds or replaces a row of the checkpoint's table, given its job, entry and value.
-	putEntry(table string) string
+	// putEntries adds or replaces rows of the checkpoint's table, given as tuples of job, entry and value.
+	putEntries(table, tuples string) string
+	// quoteText spells text as a literal.
+	quoteText(text string) string
+	// script runs statements in one round trip, and returns the rows of the last.
+	script(ctx context.Context, statements ...string) ([][]string, error)
 	// transactionalDDL reports whether a step can run within one transaction.
 	transactionalDDL() bool
 	// fit is change.Adopter.Fit.
@@ -53,6 +59,8 @@ type dialect interface {
 	insert(ctx context.Context, w change.Write, rows []int) error
 	// deleteByKey removes the rows with these rows' keys.
 	deleteByKey(ctx context.Context, w change.Write, rows []int) error
+	// exactMatch returns the condition that a field of a keyless table holds a row's very value, and its arguments.
+	exactMatch(f *change.Field, v *change.Vector, row int) (string, []any)
 	// deleteEqual removes up to count rows equal to one of a keyless table, and returns how many.
 	deleteEqual(ctx context.Context, w change.Write, row, count int) (int64, error)
 }
@@ -87,6 +95,13 @@ type Sink struct {
 	// holdsNaN means that its floats need not be finite.
 	holdsNaN bool
 	session  *session
+	// replacer is set if the database can write over a row for less than a delete and an insert cost.
+	replacer replacer
+	// crew is nil for a database that takes one writer at a time. number is 0 for the writer's own session.
+	crew   *crew
+	number int
+	// collided holds the copies whose last insert found some of its keys taken.
+	collided map[change.CopyID]bool
 	// job is the checkpoint's key, which is jobPrefix and the job's name.
 	job, jobPrefix string
 	epoch          string
@@ -99,18 +114,21 @@ const writerEntry = "writer"
 
 // parts returns the sink as the engine uses it. It tells log, which may be nil, of what it can't keep of the user's additions.
 func (s *Sink) parts(log *slog.Logger) *change.Sink {
-	s.session.log = log
+	s.session.log, s.collided = log, map[change.CopyID]bool{}
 	return &change.Sink{Identity: s.Identity(), Server: s.Server(), RowWriter: s, SinkTables: s, StateStore: s, Rules: s, Close: s.Close,
 		Capabilities: change.Capabilities{Reader: s, Adopter: s, Merger: s, Defaults: s.annotates, Comments: s.annotates}}
 }
 
 // Close rolls back what is not committed.
-func (s *Sink) Close() { s.session.close() }
+func (s *Sink) Close() {
+	s.crew.close()
+	s.session.close()
+}
 
 // Load implements change.StateStore.
 func (s *Sink) Load(ctx context.Context) (change.Entries, error) {
 	entries, err := s.load(ctx)
-	delete(entries, writerEntry)
+	maps.DeleteFunc(entries, func(name string, _ []byte) bool { return name == writerEntry || isOfCrew(name) })
 	return entries, err
 }
 
@@ -139,7 +157,14 @@ func (s *Sink) Claim(ctx context.Context) (change.Entries, error) {
 	if err := s.takeOver(ctx, s.job); err != nil {
 		return nil, err
 	}
+	if err := s.endEarlierCrew(ctx); err != nil {
+		return nil, err
+	}
 	previous, err := s.beginAsWriter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	claimed, err := s.inheritFromCrew(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -149,21 +174,23 @@ func (s *Sink) Claim(ctx context.Context) (change.Entries, error) {
 	}
 	number, _ := strconv.ParseUint(previous, 10, 64) // there is none at first
 	s.epoch = strconv.FormatUint(number+1, 10)
-	return entries, s.Commit(ctx, change.Entries{writerEntry: []byte(s.epoch)})
+	claimed[writerEntry] = []byte(s.epoch)
+	return entries, s.commit(ctx, claimed)
 }
 
 // beginAsWriter starts a transaction that no other writer can overlap, and returns the stored epoch.
 func (s *Sink) beginAsWriter(ctx context.Context) (epoch string, err error) {
-	if err := s.begin(ctx); err != nil {
-		return "", err
-	}
 	s.open = true
-	rows, err := s.session.query(ctx, "SELECT value FROM "+s.quoteTable(s.own(sink.CheckpointTable))+
-		" WHERE job = ? AND entry = ?"+s.lockRow(), s.job, writerEntry)
+	rows, err := s.script(ctx, s.opening(s.number), "SELECT value"+s.ownEntries()+" = "+s.quoteText(epochEntry(s.number))+s.lockRow())
 	if len(rows) > 0 {
 		epoch = rows[0][0]
 	}
 	return epoch, err
+}
+
+// ownEntries selects the job's rows of the checkpoint's table, up to a condition on their names.
+func (s *Sink) ownEntries() string {
+	return " FROM " + s.quoteTable(s.own(sink.CheckpointTable)) + " WHERE job = " + s.quoteText(s.job) + " AND entry"
 }
 
 func (s *Sink) ensureOpen(ctx context.Context) error {
@@ -185,17 +212,32 @@ func (s *Sink) end(ctx context.Context, statement string) error {
 
 // Commit implements change.RowWriter.
 func (s *Sink) Commit(ctx context.Context, changed change.Entries) error {
-	err := s.ensureOpen(ctx)
-	table := s.quoteTable(s.own(sink.CheckpointTable))
+	err := s.commit(ctx, changed)
+	if err == nil {
+		s.crew.noteCommit()
+	}
+	return err
+}
+
+// commit ends a transaction with some entries, in one round trip unless they are large.
+func (s *Sink) commit(ctx context.Context, changed change.Entries) error {
+	const scriptBytes = 256 << 10
+	var statements []string
+	err, size := s.ensureOpen(ctx), 0
 	for name, value := range changed {
-		if err == nil && value == nil {
-			err = s.session.exec(ctx, "DELETE FROM "+table+" WHERE job = ? AND entry = ?", s.job, name)
-		} else if err == nil {
-			err = s.session.exec(ctx, s.putEntry(table), s.job, name, string(value))
+		if size+len(value) > scriptBytes && statements != nil && err == nil {
+			_, err = s.script(ctx, statements...)
+			statements, size = nil, 0
 		}
+		statement := "DELETE" + s.ownEntries() + " = " + s.quoteText(name)
+		if value != nil {
+			statement = s.putEntries(s.quoteTable(s.own(sink.CheckpointTable)), "("+list([]string{s.job, name, string(value)}, ", ", s.quoteText)+")")
+		}
+		statements, size = append(statements, statement), size+len(statement)
 	}
 	if err == nil {
-		err = s.end(ctx, "COMMIT")
+		s.open = false
+		_, err = s.script(ctx, append(statements, "COMMIT")...)
 	}
 	if err != nil {
 		return fmt.Errorf("write the checkpoint: %w", err)
@@ -203,12 +245,12 @@ func (s *Sink) Commit(ctx context.Context, changed change.Entries) error {
 	return nil
 }
 
-func replaceEntry(table string) string {
-	return "REPLACE INTO " + table + " (job, entry, value) VALUES (?, ?, ?)"
+func replaceEntries(table, tuples string) string {
+	return "REPLACE INTO " + table + " (job, entry, value) VALUES " + tuples
 }
 
-func (d *mysqlDialect) putEntry(table string) string  { return replaceEntry(table) }
-func (d *sqliteDialect) putEntry(table string) string { return replaceEntry(table) }
+func (d *mysqlDialect) putEntries(table, tuples string) string  { return replaceEntries(table, tuples) }
+func (d *sqliteDialect) putEntries(table, tuples string) string { return replaceEntries(table, tuples) }
 
 // Apply implements change.SinkTables.
 func (s *Sink) Apply(ctx context.Context, step *change.Step) error {
@@ -281,7 +323,12 @@ func (s *Sink) retyped(own, found *change.Layout) string {
 }
 
 // HighestVersion implements change.RowWriter.
-func (s *Sink) HighestVersion(context.Context, *change.Copy) (uint64, error) { return 0, nil }
+func (s *Sink) HighestVersion(_ context.Context, c *change.Copy) (uint64, error) {
+	if s.crew == nil {
+		return 0, nil
+	}
+	return s.crew.ahead[c.ID.String()], nil
+}
 
 // CanAlter implements change.Rules.
 func (s *Sink) CanAlter(before, after *change.Layout) bool {

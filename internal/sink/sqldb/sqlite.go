@@ -102,9 +102,18 @@ func doubleQuote(name string) string { return `"` + strings.ReplaceAll(name, `"`
 
 func (d *sqliteDialect) quoteTable(name change.TableName) string { return doubleQuote(name.Table) }
 func (d *sqliteDialect) own(table string) change.TableName       { return change.TableName{Table: table} }
-func (d *sqliteDialect) begin(ctx context.Context) error         { return d.exec(ctx, "BEGIN IMMEDIATE") }
+func (d *sqliteDialect) opening(int) string                      { return "BEGIN IMMEDIATE" }
+func (d *sqliteDialect) quoteText(text string) string            { return singleQuote(text) }
 func (d *sqliteDialect) lockRow() string                         { return "" }
 func (d *sqliteDialect) transactionalDDL() bool                  { return true }
+
+func (d *sqliteDialect) script(ctx context.Context, statements ...string) ([][]string, error) {
+	last := len(statements) - 1
+	if err := d.run(ctx, statements[:last]...); err != nil {
+		return nil, err
+	}
+	return d.query(ctx, statements[last])
+}
 
 func (d *sqliteDialect) takeOver(ctx context.Context, _ string) error {
 	err := os.MkdirAll(filepath.Dir(d.path), 0o777)
@@ -214,6 +223,13 @@ func sameIdentity(layout *change.Layout) string {
 func (d *sqliteDialect) deleteByKey(ctx context.Context, w change.Write, rows []int) error {
 	_, err := d.forRows(ctx, "DELETE FROM "+d.quoteTable(w.Copy.Name)+" WHERE "+sameIdentity(w.Copy.Layout), w, w.Copy.Layout.KeyPositions(), rows)
 	return err
+}
+
+func (d *sqliteDialect) exactMatch(f *change.Field, v *change.Vector, row int) (string, []any) {
+	if v.IsNull(row) {
+		return doubleQuote(f.Name) + " IS NULL", nil
+	}
+	return d.keyEquals(f, v.Value(row))
 }
 
 func (d *sqliteDialect) deleteEqual(ctx context.Context, w change.Write, row, count int) (int64, error) {

@@ -8,28 +8,46 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/crash"
 	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
+// bulkRows is how many rows pay for the round trip that finds out whether a faster way is safe.
+var bulkRows = crash.BulkRows(256)
+
+// A replacer writes rows over those with their keys. Triggers and defaults see a delete and an insert.
+type replacer interface {
+	// hasOnlyKey reports whether the key is a table's one unique index. Any other could have a row displace one that must stay.
+	hasOnlyKey(ctx context.Context, c *change.Copy) (bool, error)
+	overwrite(ctx context.Context, w change.Write, rows []int) error
+}
+
+// isOnlyKey takes the unique indexes as rows of index and column.
+func isOnlyKey(parts [][]string, key []string) bool {
+	return len(parts) == len(key) && !slices.ContainsFunc(parts, func(part []string) bool {
+		return part[0] != parts[0][0] || !slices.ContainsFunc(key, func(name string) bool { return strings.EqualFold(name, part[1]) })
+	})
+}
+
 // Write implements change.RowWriter.
 func (s *Sink) Write(ctx context.Context, writes []change.Write) error {
-	if err := s.ensureOpen(ctx); err != nil {
-		return err
-	}
 	for _, w := range writes {
-		write := s.writeKeyed
-		if w.Copy.Layout.Keyless() {
-			write = s.writeKeyless
-		}
-		err := s.vetFloats(w)
-		if err == nil {
-			err = write(ctx, w)
-		}
-		if err != nil {
+		if err := s.vetFloats(w); err != nil {
 			return sink.CopyError(w.Copy, err)
 		}
 	}
-	return nil
+	writes, err := s.writeAhead(ctx, writes)
+	for i := 0; i < len(writes) && err == nil; i++ {
+		w := writes[i]
+		if err = s.ensureOpen(ctx); err != nil {
+			break
+		} else if w.Copy.Layout.Keyless() {
+			err = sink.CopyError(w.Copy, s.writeKeyless(ctx, w))
+		} else {
+			err = sink.CopyError(w.Copy, s.writeKeyed(ctx, collapse(w)))
+		}
+	}
+	return err
 }
 
 // vetFloats finds those that only PostgreSQL can hold.
@@ -48,22 +66,95 @@ func (s *Sink) vetFloats(w change.Write) error {
 	return nil
 }
 
+// A netChange is what a write does to each key, as the last row with that key, in the batch's order.
+type netChange struct {
+	change.Write
+	// gone holds the keys that end deleted, survivors the others, and stale those of the survivors that the copy is known to hold.
+	gone, survivors, stale []int
+}
+
+func collapse(w change.Write) netChange {
+	b, net := w.Batch, netChange{Write: w, survivors: make([]int, 0, w.Batch.Len())}
+	const superseded, held = 1, 2
+	marks := make([]byte, b.Len())
+	if slices.ContainsFunc(b.Ops, func(op change.Op) bool { return op != change.Read }) {
+		// The keys share one string, so that none costs an allocation.
+		key, spelt, ends := w.Copy.Layout.KeyPositions(), []byte{}, make([]int, b.Len()+1)
+		for row := range b.Ops {
+			spelt = b.AppendKey(spelt, row, key)
+			ends[row+1] = len(spelt)
+		}
+		keys, last := string(spelt), make(map[string]int32, b.Len())
+		for row, op := range b.Ops {
+			if earlier, seen := last[keys[ends[row]:ends[row+1]]]; seen {
+				marks[row], marks[earlier] = marks[earlier], superseded
+			}
+			if last[keys[ends[row]:ends[row+1]]] = int32(row); op == change.Delete || op == change.Update {
+				marks[row] = held
+			}
+		}
+	}
+	for row, op := range b.Ops {
+		switch {
+		case marks[row] == superseded:
+		case op == change.Delete:
+			net.gone = append(net.gone, row)
+		case marks[row] == held:
+			net.stale, net.survivors = append(net.stale, row), append(net.survivors, row)
+		default:
+			net.survivors = append(net.survivors, row)
+		}
+	}
+	return net
+}
+
 // writeKeyed removes every row that the batch touches and then inserts the
 // survivors. So rows may trade unique values, and no row ever displaces another.
-func (s *Sink) writeKeyed(ctx context.Context, w change.Write) error {
-	stale, survivors := collapse(w.Batch, w.Copy.Layout.KeyPositions())
-	if custom := w.Copy.Layout.Custom; custom != nil && custom.Unindexed || custom == nil && !s.indexesKey(w.Copy.Layout) { // no insert would tell of a row that is there
-		stale = append(stale, survivors...)
+func (s *Sink) writeKeyed(ctx context.Context, net netChange) error {
+	w, layout := net.Write, net.Copy.Layout
+	if s.replacer != nil && len(net.survivors) >= bulkRows && layout.DeclaredKey == nil {
+		if safe, err := s.replacer.hasOnlyKey(ctx, w.Copy); err != nil {
+			return err
+		} else if safe {
+			if err := s.deleteByKey(ctx, w, net.gone); err != nil {
+				return err
+			}
+			return s.replacer.overwrite(ctx, w, net.survivors)
+		}
 	}
-	if err := s.deleteByKey(ctx, w, stale); err != nil {
+	// No insert would tell of a row that is there in a table without an index. One that has just told is likely to again.
+	if layout.Custom != nil && layout.Custom.Unindexed || layout.Custom == nil && !s.indexesKey(layout) || s.collided[w.Copy.ID] {
+		net.stale = net.survivors
+		delete(s.collided, w.Copy.ID)
+	}
+	if err := s.deleteByKey(ctx, w, slices.Concat(net.gone, net.stale)); err != nil {
 		return err
 	}
-	err := s.insert(ctx, w, survivors)
-	if !errors.Is(err, change.ErrTaken) {
-		return err
+	err := s.insertAll(ctx, w, net.survivors)
+	if errors.Is(err, change.ErrTaken) {
+		return s.replace(ctx, w, net.survivors)
 	}
-	// The stream had delivered a row before its chunk came, or a filtered TRUNCATE left it.
-	return s.replace(ctx, w, survivors)
+	return err
+}
+
+// insertAll gives a piece of the rows a second try if some of its keys are taken. That happens
+// where the stream has delivered a row before its chunk came, or a filtered TRUNCATE has left it.
+func (s *Sink) insertAll(ctx context.Context, w change.Write, rows []int) error {
+	const pieceRows = 32 << 10
+	for piece := range slices.Chunk(rows, pieceRows) {
+		err := s.insert(ctx, w, piece)
+		// Two rows may share a declared key, which only one insert of both shows.
+		if errors.Is(err, change.ErrTaken) && w.Copy.Layout.DeclaredKey == nil {
+			s.collided[w.Copy.ID] = true
+			if err = s.deleteByKey(ctx, w, piece); err == nil {
+				err = s.insert(ctx, w, piece)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // replace finds the rows that it may leave out by halving.
@@ -84,84 +175,6 @@ func (s *Sink) replace(ctx context.Context, w change.Write, rows []int) error {
 		return err
 	}
 	return s.replace(ctx, w, rows[len(rows)/2:])
-}
-
-// collapse returns a row for each key that the copy may hold already, and the last row of each key that survives.
-func collapse(b *change.Batch, key []int) (stale, survivors []int) {
-	distinct := !slices.ContainsFunc(b.Ops, func(op change.Op) bool { return op != change.Read })
-	type history struct {
-		last  int
-		stale bool
-	}
-	keys := map[string]history{}
-	superseded := make([]bool, b.Len())
-	var spelt []byte
-	for row := 0; row < b.Len() && !distinct; row++ {
-		spelt = b.AppendKey(spelt[:0], row, key)
-		h, seen := keys[string(spelt)]
-		if seen {
-			superseded[h.last] = true
-		}
-		if op := b.Ops[row]; !h.stale && (op == change.Delete || op == change.Update) {
-			stale, h.stale = append(stale, row), true
-		}
-		h.last = row
-		keys[string(spelt)] = h
-	}
-	for row, op := range b.Ops {
-		if op != change.Delete && !superseded[row] {
-			survivors = append(survivors, row)
-		}
-	}
-	return stale, survivors
-}
-
-// writeKeyless nets the batch out, since equal rows are interchangeable.
-func (s *Sink) writeKeyless(ctx context.Context, w change.Write) error {
-	// A tally holds the inserts that no delete has met, or counts the deletes that met none.
-	type tally struct {
-		row, deleted int
-		inserted     []int
-	}
-	var tallies []*tally
-	byValue, identity := map[string]*tally{}, w.Copy.Layout.IdentityPositions()
-	var spelt []byte
-	for row, op := range w.Batch.Ops {
-		spelt = w.Batch.AppendKey(spelt[:0], row, identity)
-		t := byValue[string(spelt)]
-		if t == nil {
-			t = &tally{row: row}
-			byValue[string(spelt)], tallies = t, append(tallies, t)
-		}
-		switch {
-		case op != change.Delete:
-			t.inserted = append(t.inserted, row)
-		case len(t.inserted) > 0:
-			t.inserted = t.inserted[1:]
-		default:
-			t.deleted++
-		}
-	}
-	var inserted []int
-	for _, t := range tallies {
-		if inserted = append(inserted, t.inserted...); t.deleted == 0 {
-			continue
-		}
-		if removed, err := s.deleteEqual(ctx, w, t.row, t.deleted); err != nil {
-			return err
-		} else if removed != int64(t.deleted) && !w.Lenient {
-			return sink.MissingRow()
-		}
-	}
-	if slices.Sort(inserted); !w.Repeats {
-		return s.insert(ctx, w, inserted)
-	}
-	for row := range slices.Chunk(inserted, 1) { // without a key, half an insert can't be taken back
-		if err := s.insert(ctx, w, row); err != nil && !errors.Is(err, change.ErrTaken) {
-			return err
-		}
-	}
-	return nil
 }
 
 // list joins what spell makes of each item.
