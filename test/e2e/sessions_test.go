@@ -157,7 +157,8 @@ func TestABackfillMakesDoWithTheSessionsThatItGets(t *testing.T) {
 	source.Script(lenient + "CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t SELECT n FROM " + numbered(20_000))
 	user := uniqueName(t)[:16]
 	sink.Exec(fmt.Sprintf("CREATE USER %s WITH MAX_USER_CONNECTIONS 2; GRANT ALL ON *.* TO %[1]s", user))
-	p := NewPipeline(t, source, sink, Set("sink.url", strings.Replace(sink.URL(), "root", user, 1)))
+	p := NewPipeline(t, source, sink, Set("sink.url", strings.Replace(sink.URL(), "root", user, 1)),
+		Set("source.snapshot.split.size", "3000"), Set("sink.batch.bytes", "64KiB"))
 	p.CatchUp().WaitLog("the sink lets in fewer sessions than the job would use")
 	p.RequireEqual()
 }

@@ -85,10 +85,12 @@ func TestATakeoverEndsEverySession(t *testing.T) {
 				sink.Exec(fmt.Sprintf("CREATE TRIGGER %s BEFORE INSERT ON %s FOR EACH ROW BEGIN DECLARE opened INT DEFAULT 0; "+
 					"WHILE NEW.id = 110 AND NOT opened DO DO SLEEP(0.0171); SELECT COUNT(*) INTO opened FROM %[1]s; END WHILE; END", gate, orders))
 			} else {
-				running = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND query LIKE 'COPY " + orders + "%'"
+				running = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND query LIKE 'COPY %takeover%'"
 				sink.Exec(fmt.Sprintf("CREATE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN %s LOOP PERFORM pg_sleep(0.02); END LOOP; RETURN NEW; END$$; "+
 					"CREATE TRIGGER gate BEFORE INSERT ON %s FOR EACH ROW EXECUTE FUNCTION %[1]s()", gate, wait, orders))
 			}
+			open := func() { sink.Exec("INSERT INTO " + gate + " VALUES (1)") }
+			defer open() // or a failure would leave the table locked
 			first := p.Start()
 			shop.sell(100)
 			e2e.Eventually(t, "a session at the gate", func() error {
@@ -98,7 +100,7 @@ func TestATakeoverEndsEverySession(t *testing.T) {
 				return nil
 			}, first)
 			first.Signal(syscall.SIGSTOP)
-			sink.Exec("INSERT INTO " + gate + " VALUES (1)")
+			open()
 			shop.Exec("UPDATE orders SET note = 'fresh'")
 			second := p.Start()
 			p.WaitEqual(second)

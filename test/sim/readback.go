@@ -26,16 +26,26 @@ func matches(m change.Match, values row) bool {
 	})
 }
 
-// current returns what has been committed to a copy, or has landed in it.
-func (s *tableSession) current(ctx context.Context, c *change.Copy) (rows []row, err error) {
+// current returns what has been committed to a copy, or has landed in it. It goes by the names of the
+// columns, as a server does, since another member may have changed a merged table. It must have the needed ones.
+func (s *tableSession) current(ctx context.Context, c *change.Copy, needed ...int) (rows []row, err error) {
 	err = s.link.call(ctx, func() (err error) {
 		if t := s.uncommitted[c.Name]; t != nil {
 			rows, err = t.rows(false, math.MaxUint64)
 			return err
 		}
-		var columns []string
-		if columns, rows, err = s.warehouse.read(c.Name, math.MaxUint64); err == nil && !slices.Equal(columns, columnsOf(c.Layout)) {
+		columns, stored, err := s.warehouse.read(c.Name, math.MaxUint64)
+		if err == nil && slices.ContainsFunc(needed, func(at int) bool { return !slices.Contains(columns, c.Layout.Fields[at].Name) }) {
 			return errors.New("the table has other columns")
+		}
+		for _, r := range stored {
+			named := slices.Repeat(row{null}, len(c.Layout.Fields))
+			for i, name := range columns {
+				if at := c.Layout.Find(name); at >= 0 {
+					named[at] = r[i]
+				}
+			}
+			rows = append(rows, named)
 		}
 		return err
 	})
@@ -43,7 +53,11 @@ func (s *tableSession) current(ctx context.Context, c *change.Copy) (rows []row,
 }
 
 func (s *tableSession) Scan(ctx context.Context, c *change.Copy, l change.Lookup, each func([][]byte) error) error {
-	rows, err := s.current(ctx, c)
+	needed := slices.Clone(l.Positions)
+	for _, f := range l.Selected(c.Layout) {
+		needed = append(needed, c.Layout.Position(f.ID))
+	}
+	rows, err := s.current(ctx, c, needed...)
 	for i := 0; i < len(rows) && err == nil; i++ {
 		var texts [][]byte
 		for _, f := range l.Selected(c.Layout) {
@@ -57,7 +71,7 @@ func (s *tableSession) Scan(ctx context.Context, c *change.Copy, l change.Lookup
 }
 
 func (s *tableSession) Highest(ctx context.Context, c *change.Copy, position int) ([]byte, error) {
-	rows, err := s.current(ctx, c)
+	rows, err := s.current(ctx, c, position)
 	highest := null
 	for _, r := range rows {
 		highest = max(highest, r[position])

@@ -298,6 +298,13 @@ func (s tableStatements) Alter(ctx context.Context, step *change.Step, done int)
 	before, after := step.Other.Layout, step.Copy.Layout
 	if done < 1 {
 		err = s.restamp(ctx, step, 1, func(t *storedTable) {
+			if !s.warehouse.versioned && t.layout.Keyless() { // a delete that found no row must not find one once a column is gone
+				rows, _ := t.rows(false, math.MaxUint64) // each insert has checked that
+				t.records = nil
+				for _, r := range rows {
+					t.records = append(t.records, record{op: change.Read, values: r})
+				}
+			}
 			kept := t.layout.Clone()
 			kept.Fields = slices.DeleteFunc(kept.Fields, func(f change.Field) bool {
 				at := before.Find(f.Name)
