@@ -65,6 +65,7 @@ linters:
           allow:
             - github.com/tailrace-cdc/tailrace/internal/change
             - github.com/tailrace-cdc/tailrace/internal/crash
+            - github.com/tailrace-cdc/tailrace/internal/holders
             - github.com/tailrace-cdc/tailrace/internal/mysqlerror
             - github.com/tailrace-cdc/tailrace/internal/sched
             - github.com/tailrace-cdc/tailrace/internal/source
@@ -113,6 +114,7 @@ linters:
             - github.com/tailrace-cdc/tailrace/internal/change
             - github.com/tailrace-cdc/tailrace/internal/crash
             - github.com/tailrace-cdc/tailrace/internal/kafkaoptions
+            - github.com/tailrace-cdc/tailrace/internal/holders
             - github.com/tailrace-cdc/tailrace/internal/mysqlerror
             - github.com/tailrace-cdc/tailrace/internal/sink
             - github.com/tailrace-cdc/tailrace/internal/spill
@@ -123,6 +125,7 @@ linters:
             - pkg: github.com/tailrace-cdc/tailrace/
               desc: commands need no engine, and know no source or sink by name
           allow:
+            - github.com/tailrace-cdc/tailrace/internal/crash
             - github.com/tailrace-cdc/tailrace/internal/catalog
             - github.com/tailrace-cdc/tailrace/internal/change
             - github.com/tailrace-cdc/tailrace/internal/checkpoint
@@ -134,7 +137,7 @@ linters:
             - github.com/tailrace-cdc/tailrace/internal/transform
         engine:
           list-mode: lax
-          files: ["**/internal/engine/**", "**/internal/supervisor/**", "!$test"]
+          files: ["**/internal/engine/**", "**/internal/handover/**", "**/internal/supervisor/**", "!$test"]
           deny:
             - pkg: github.com/tailrace-cdc/tailrace/
               desc: the engine knows no source or sink by name
@@ -146,6 +149,7 @@ linters:
             - github.com/tailrace-cdc/tailrace/internal/checkpoint
             - github.com/tailrace-cdc/tailrace/internal/crash
             - github.com/tailrace-cdc/tailrace/internal/engine
+            - github.com/tailrace-cdc/tailrace/internal/handover
             - github.com/tailrace-cdc/tailrace/internal/job$
             - github.com/tailrace-cdc/tailrace/internal/pipeline
             - github.com/tailrace-cdc/tailrace/internal/preflight

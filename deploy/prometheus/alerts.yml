@@ -24,6 +24,19 @@ groups:
         annotations:
           summary: "{{ $labels.job_name }} is {{ $value | humanizeDuration }} behind. It must catch up before the source gives up its log."
 
+            - alert: TailraceLogNearlyPurged
+        expr: tailrace_needed_log_purge_seconds < tailrace_needed_log_age_seconds
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The source may purge a binlog that {{ $labels.job_name }} needs in {{ $value | humanizeDuration }}. tailrace status says what holds the job back."
+
+      - alert: TailraceWaiting
+        expr: tailrace_waiting_seconds > 300
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job_name }} has been waiting for {{ $value | humanizeDuration }}. tailrace status says for what, and who holds it."
+
       # Only a process that runs reports its slot, so keep TailraceDown too.
       - alert: TailraceSlotHoldsWAL
         expr: tailrace_slot_held_bytes > 10 * 2^30

@@ -1,4 +1,4 @@
-// Package admin holds the commands that look at a job, or ask something of it, from outside: check, status, resync and remove.
+// Package admin holds the commands that look at a job, or ask something of it, from outside: check, status, resync, jobs, rename and remove.
 //
 // Invariant: none of them writes a row, or claims a job that a process runs, so each is safe beside one.
 package admin
@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -22,6 +24,30 @@ type Report struct {
 	OK       bool             `json:"ok"`
 	Findings []change.Finding `json:"findings"`
 	Tables   []Plan           `json:"tables"`
+	// Fixes hold the statements that cure the fatal findings, in the order in which to run them.
+	Fixes []Fix `json:"fixes,omitempty"`
+}
+
+// A Fix is what an administrator must run at one of the job's ends.
+type Fix struct {
+	// At is "the source" or "the sink", or has the end's name, as in "the sink warehouse".
+	At         string   `json:"at"`
+	Statements []string `json:"statements"`
+}
+
+func (r *Report) addFix(pipeline change.Pipeline, finding change.Finding) {
+	at := strings.TrimSpace("the source " + pipeline.Source)
+	if finding.AtSink {
+		at = strings.TrimSpace("the sink " + pipeline.Sink)
+	}
+	for _, statement := range finding.Statements {
+		if !slices.ContainsFunc(r.Fixes, func(f Fix) bool { return f.At == at }) {
+			r.Fixes = append(r.Fixes, Fix{At: at})
+		}
+		if fix := &r.Fixes[slices.IndexFunc(r.Fixes, func(f Fix) bool { return f.At == at })]; !slices.Contains(fix.Statements, statement) {
+			fix.Statements = append(fix.Statements, statement)
+		}
+	}
 }
 
 // A Plan is how one table is, or would be, copied.
@@ -55,6 +81,9 @@ func Check(ctx context.Context, configs []pipeline.Config) Report {
 			plans, findings := checkShard(ctx, config.AsShard(shard))
 			report.Tables = append(report.Tables, plans...)
 			for _, finding := range append(findings, places.take(config, plans)...) {
+				if finding.Fatal {
+					report.addFix(config.Job.Pipeline, finding)
+				}
 				if finding.Text = config.Job.Pipeline.About(finding.Text); !said[finding.Text] {
 					said[finding.Text], report.Findings, report.OK = true, append(report.Findings, finding), report.OK && !finding.Fatal
 				}
@@ -97,6 +126,8 @@ type checker struct {
 	entries  change.Entries
 	// saved is nil if the checkpoint can't be read.
 	saved *checkpoint.Checkpoint
+	// handsOver means that its tables are still in the checkpoints of other shards.
+	handsOver bool
 }
 
 func checkShard(ctx context.Context, config pipeline.Config) ([]Plan, []change.Finding) {
@@ -106,7 +137,7 @@ func checkShard(ctx context.Context, config pipeline.Config) ([]Plan, []change.F
 	if c.passes(p.ConnectSink(ctx)) {
 		c.checkCheckpoint(ctx)
 	}
-	if c.passes(p.ConnectSource(ctx)) && c.passes(c.review.Source(ctx)) {
+	if c.passes(p.ConnectSource(ctx)) && c.passes(c.review.Source(ctx)) && !c.handsOver {
 		c.checkLog(ctx)
 		c.checkTables(ctx)
 	}
@@ -134,7 +165,13 @@ func (c *checker) checkCheckpoint(ctx context.Context) {
 	}
 	if c.passes(err) {
 		c.passes(pipeline.CheckIdentity(p.Job, c.saved))
-		c.passes(pipeline.CheckShardCount(ctx, p.Config, c.saved))
+		c.passes(pipeline.CheckRenamed(c.saved))
+		if err := pipeline.CheckShardCount(ctx, p.Config, c.saved); errors.Is(err, pipeline.ErrHandover) {
+			c.review.Add(false, "%v", err)
+			c.handsOver = true
+		} else {
+			c.passes(err)
+		}
 	}
 }
 
@@ -158,13 +195,13 @@ func (c *checker) checkLog(ctx context.Context) {
 func (c *checker) checkTables(ctx context.Context) {
 	if c.saved == nil {
 		// The tables of a changelog are planned all the same, so that the rights to their topics are looked at too.
-		if c.review.Selection(&checkpoint.Checkpoint{}); c.pipeline.Sink != nil && c.pipeline.Sink.Changelog {
-			c.passes(c.review.Admissions(ctx, change.Entries{}, pipeline.NewInspector(c.pipeline, change.Instance{})))
+		if c.review.Selection(ctx, &checkpoint.Checkpoint{}); c.pipeline.Sink != nil && c.pipeline.Sink.Changelog {
+			c.passes(c.review.Admissions(ctx, change.Entries{}, pipeline.NewInspector(c.pipeline, &catalog.Ledger{})))
 		}
 		return
 	}
-	c.review.Selection(c.saved)
-	c.passes(c.review.Admissions(ctx, c.entries, pipeline.NewInspector(c.pipeline, c.saved.Ledger.Instance)))
+	c.review.Selection(ctx, c.saved)
+	c.passes(c.review.Admissions(ctx, c.entries, pipeline.NewInspector(c.pipeline, &c.saved.Ledger)))
 }
 
 func (c *checker) plans() (plans []Plan) {

@@ -93,13 +93,22 @@ func inspect(ctx context.Context, config pipeline.Config, maxLag time.Duration) 
 	case !running:
 		s.Phase, problem = status.Stopped, "no process runs the job"
 	case saved.Heartbeat.Overdue(time.Now()):
-		s.Phase, problem = status.Stuck, status.StuckProblem(&saved.Heartbeat)
+		s.Phase = status.Stuck
 	}
 	if err == nil {
-		s.Slots = readSlots(ctx, p.Source)
+		s.Slots, s.NeededLog = readSlots(ctx, p.Source), readNeeds(ctx, p.Source, &saved.Head)
+	}
+	if s.Phase != status.Stopped && !saved.Heartbeat.Stopped {
+		s.Waits = saved.Heartbeat.Stalls
+	}
+	if posted := p.PostedWait(ctx, &saved.Heartbeat); posted != nil && s.Phase != status.Stopped {
+		s.Waits = append(slices.DeleteFunc(s.Waits, func(w change.Wait) bool { return w.For == posted[0].For }), posted...)
+	}
+	if s.Phase == status.Stuck {
+		problem = status.StuckProblem(&saved.Heartbeat, s.Waits)
 	}
 	if saved.Shards != p.Job.Shard.Count {
-		problem = fmt.Sprintf("it has run as one of %s, so some tables are in no shard; see the manual on changing their number", pipeline.Processes(saved.Shards))
+		problem = fmt.Sprintf("it has run as one of %s, and the others are being handed their tables; start the job to finish that", pipeline.Processes(saved.Shards))
 	}
 	if err := pipeline.CheckOverlap(p.Job, saved); err != nil {
 		problem = err.Error()
@@ -133,19 +142,31 @@ func readSlots(ctx context.Context, source *change.Source) []change.Retention {
 	return nil
 }
 
-// WatchSlot keeps the monitor told of the log that the source holds for the job, until ctx ends. It needs no sink, since that log grows most while the sink is down.
-func WatchSlot(ctx context.Context, config pipeline.Config) {
+// readNeeds returns the oldest log that a restart from a checkpoint reads, if the source tells.
+func readNeeds(ctx context.Context, source *change.Source, head *checkpoint.Head) *change.NeededLog {
+	if source.Needs == nil || source.Log == nil || head.Position == nil {
+		return nil
+	}
+	needed, err := source.Needs(ctx, head.Position, head.Heartbeat.CurrentAsOf)
+	if err != nil {
+		return nil
+	}
+	return needed
+}
+
+// WatchLog keeps the monitor told of the log that the job needs of the source, until ctx ends. It needs no sink, since that matters most while the sink is down.
+func WatchLog(ctx context.Context, config pipeline.Config) {
 	const every = 5 * time.Second
 	for ; ctx.Err() == nil; config.Runtime.Wait(ctx, every) {
 		source, err := config.OpenSource(ctx)
 		if err != nil { // the job itself says why
 			continue
 		}
-		for slots := readSlots(ctx, source); ctx.Err() == nil; slots = readSlots(ctx, source) {
-			if config.Monitor.ShowSlots(slots); slots == nil {
+		for ; ctx.Err() == nil; config.Runtime.Wait(ctx, every) {
+			slots := readSlots(ctx, source)
+			if config.Monitor.ShowLog(slots, readNeeds(ctx, source, config.Monitor.Head())); source.Slot != nil && slots == nil {
 				break
 			}
-			config.Runtime.Wait(ctx, every)
 		}
 		source.Close()
 	}

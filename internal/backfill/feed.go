@@ -153,8 +153,8 @@ type Feeds struct {
 	ctx     context.Context
 	config  *Config
 	byTable map[*catalog.Table]*Feed
-	// wholeReads holds the feeds that have one, and locked those that wait for a lock at the source, and some that did.
-	wholeReads, locked []*Feed
+	// wholeReads holds the feeds that have one.
+	wholeReads []*Feed
 }
 
 // NewFeeds returns feeds whose reads end with ctx.

@@ -1,7 +1,6 @@
 package backfill
 
 import (
-	"slices"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
@@ -20,19 +19,31 @@ func (w LockWait) Active() bool { return !w.Since.IsZero() }
 func (fs *Feeds) NoteLocked(f *Feed) (began bool) {
 	now := fs.config.Runtime.Now()
 	if began = !f.Lock.Active(); began {
-		f.Lock.Since, fs.locked = now, append(fs.locked, f)
+		f.Lock.Since = now
 	}
 	f.Lock.RetryAt = now.Add(LockPause)
 	return began
 }
 
-// LockWaits says, by a table's ID, since when its backfill waits for a lock.
-func (fs *Feeds) LockWaits() map[uint64]string {
-	waits := map[uint64]string{}
-	fs.locked = slices.DeleteFunc(fs.locked, func(f *Feed) bool { return f.Retired() || !f.Lock.Active() })
-	for _, f := range fs.locked {
-		if f.Table.State != catalog.Live {
-			waits[f.Table.ID] = "it waits for a lock at the source, since " + f.Lock.Since.UTC().Format(time.RFC3339)
+// A TableWait is what holds one table's backfill up.
+type TableWait struct {
+	Table *catalog.Table
+	For   string
+	Since time.Time
+	// IsLock means that another session of the source is in the way.
+	IsLock bool
+}
+
+// Waits returns those of the backfills that can't get on.
+func (fs *Feeds) Waits() (waits []TableWait) {
+	fs.CancelRetired()
+	for _, t := range fs.config.Tables.Unsettled() {
+		switch f := fs.byTable[t]; {
+		case f == nil:
+		case f.Lock.Active():
+			waits = append(waits, TableWait{t, "a lock at the source", f.Lock.Since, true})
+		case f.tries.count > 0 && (f.whole == nil || f.whole.state < reading):
+			waits = append(waits, TableWait{t, "a snapshot in which its rows stand still, as the table is busy and has no key", f.tries.since, false})
 		}
 	}
 	return waits

@@ -89,7 +89,8 @@ func (s *openedSnapshot) close() {
 // wholeTries counts the snapshots that were of no use, and paces the next.
 type wholeTries struct {
 	count int
-	next  time.Time
+	// since is when the first was given up.
+	since, next time.Time
 }
 
 const (
@@ -313,7 +314,9 @@ func (w *wholeRead) abandon() {
 // countTry counts a snapshot that was of no use, and reports whether another may be tried.
 func (w *wholeRead) countTry() bool {
 	tries := &w.of.tries
-	tries.count++
+	if tries.count++; tries.since.IsZero() {
+		tries.since = w.of.config.Runtime.Now()
+	}
 	tries.next = w.of.config.Runtime.Now().Add(time.Duration(tries.count) * time.Millisecond / 2)
 	return tries.count < maxTries
 }

@@ -10,6 +10,7 @@ package catalog
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
@@ -17,12 +18,19 @@ import (
 // A Ledger is the lasting part of a catalog that belongs to no one table.
 type Ledger struct {
 	Instance change.Instance
+	// Inherited holds the instances of earlier shards whose copies are now this one's.
+	Inherited []change.Instance
 	// LastID numbers tables, copies and steps.
 	LastID     uint64
 	Steps      []Step
 	Ancestries []Ancestry
 	// Aliases holds, for each name that a transform excludes, the other names that such a column has had in any table. All are in lower case.
 	Aliases map[string][]string
+}
+
+// Made reports whether a copy is the job's own.
+func (l *Ledger) Made(id change.CopyID) bool {
+	return id.Instance == l.Instance || slices.Contains(l.Inherited, id.Instance)
 }
 
 // A Catalog takes a job's tables from state to state. After an error it must be loaded afresh.
@@ -33,13 +41,14 @@ type Catalog struct {
 
 	options          Options
 	instance         change.Instance
+	inherited        []change.Instance
 	undecided, added []*decision
 	unfollowed       []change.TableName
 }
 
 // New returns a catalog that holds these tables. Its steps take their floors from sequence.
 func New(options Options, sequence *change.Sequence, ledger Ledger, tables []*Table) *Catalog {
-	c := &Catalog{options: options, instance: ledger.Instance, Tables: newTables(tables, options.Sink.Fold),
+	c := &Catalog{options: options, instance: ledger.Instance, inherited: ledger.Inherited, Tables: newTables(tables, options.Sink.Fold),
 		Steps: &Steps{pending: ledger.Steps, sequence: sequence, lastID: ledger.LastID}}
 	c.Lineage = &Lineage{options: &c.options, tables: c.Tables, ancestries: ledger.Ancestries, aliases: ledger.Aliases}
 	return c
@@ -47,7 +56,7 @@ func New(options Options, sequence *change.Sequence, ledger Ledger, tables []*Ta
 
 // Ledger returns what the next checkpoint must store besides the tables.
 func (c *Catalog) Ledger() Ledger {
-	return Ledger{Instance: c.instance, LastID: c.Steps.lastID, Steps: c.Steps.pending, Ancestries: c.Lineage.ancestries, Aliases: c.Lineage.aliases}
+	return Ledger{Instance: c.instance, Inherited: c.inherited, LastID: c.Steps.lastID, Steps: c.Steps.pending, Ancestries: c.Lineage.ancestries, Aliases: c.Lineage.aliases}
 }
 
 // TakeUnfollowed returns the selected names at which a table has turned up without being taken in.

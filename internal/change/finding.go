@@ -11,6 +11,9 @@ type Finding struct {
 	// Recopy, if set, is a copy that can't hold its table exactly, and so must be made again.
 	Recopy TableName `json:"-"`
 	Text   string    `json:"text"`
+	// Statements cure it, when they are run at the source, or with AtSink at the sink.
+	Statements []string `json:"-"`
+	AtSink     bool     `json:"-"`
 }
 
 // A Risk is a reason for which copies may be wrong, worded with its cure.

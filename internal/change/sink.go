@@ -53,6 +53,26 @@ type Capabilities struct {
 	Customizer Customizer
 	// Merger is set if a table can hold the rows of several members. The sink then also takes steps with a View.
 	Merger Merger
+	// Vault is set for every sink but a model.
+	Vault Vault
+	// Relabel is set if the place holds one job's checkpoint. It commits some entries, and with them another name for that job.
+	Relabel func(ctx context.Context, job string, changed Entries) error
+	// Bequeath is set if the sink keeps entries of its own about copies. It adds to a new shard's those of an old shard's that the
+	// new one needs, given the copies that it takes, and whether its checkpoint is another.
+	Bequeath func(old, fresh Entries, taken map[CopyID]bool, moves bool)
+	// Watch is set if the sink can tell why it is held up.
+	Watch Watch
+	// ShowCurrent is set if readers need a view to see only current rows. It brings those of some copies in line, and drops those whose tables are gone.
+	ShowCurrent func(ctx context.Context, copies []*Copy) error
+}
+
+// A Vault holds a job's checkpoint with all that the sink itself keeps in it, so that it can be moved whole.
+type Vault interface {
+	Load(ctx context.Context) (Entries, error)
+	Claim(ctx context.Context) (Entries, error)
+	Commit(ctx context.Context, changed Entries) error
+	// Jobs returns one entry of each checkpoint in the place that the sink's URL names.
+	Jobs(ctx context.Context, entry string) ([]OtherJob, error)
 }
 
 // A RowWriter stores rows, and the checkpoint that covers them.
@@ -179,6 +199,8 @@ type Entries map[string][]byte
 type OtherJob struct {
 	Name  string
 	Entry []byte
+	// Place is the database, schema or directory that has it, where a sink has several.
+	Place string
 }
 
 // A Write is a batch whose columns are the fields of a copy. The sink must not

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 )
 
 // A Source is one server, as a few small parts. Any goroutine may use them.
@@ -23,7 +24,15 @@ type Source struct {
 	// Log is nil for a job that only takes a snapshot.
 	Log Log
 	// Slot is nil for a server that keeps nothing for a job.
-	Slot  Slot
+	Slot Slot
+	// Needs returns the oldest log that a restart from a bookmark reads, or nil. The bookmark is current as of a time.
+	Needs func(ctx context.Context, b Bookmark, asOf time.Time) (*NeededLog, error)
+	// Holder names a session that has a lock on a table, or returns "".
+	Holder func(ctx context.Context, table TableName) string
+	// ReadGrant, if set, spells the statement that lets the job read the tables of a database.
+	ReadGrant func(ctx context.Context, database string) string
+	// Unite returns a bookmark that serves for the tables of several shards, if theirs are all at one position.
+	Unite func(bookmarks []Bookmark) (_ Bookmark, aligned bool)
 	Close func()
 }
 
@@ -69,7 +78,14 @@ type Slot interface {
 	Retention(ctx context.Context) (*Retention, error)
 	// Remove names what the job has at the source, and with forReal drops it.
 	Remove(ctx context.Context, job string, forReal bool) ([]string, error)
+	// Bequeath makes what the job has there another's.
+	Bequeath(ctx context.Context, job, heir string) error
+	// Prepare has the server keep all changes to some tables from now on, for a job that holds its lease.
+	Prepare(ctx context.Context, job string, tables []TableName) (AdoptFunc, error)
 }
+
+// An AdoptFunc returns a table's definition as the slot that was prepared would have it.
+type AdoptFunc func(*Schema) *Schema
 
 // A Retention is the log that a slot holds. Its JSON is part of what tailrace status --json prints.
 type Retention struct {

@@ -8,7 +8,6 @@ package change
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -176,7 +175,7 @@ func (s *Schema) NeedsBefore(what string) error {
 	if s.BeforeCure == "" {
 		return nil
 	}
-	return fmt.Errorf("%s needs each row as it was before a change, and the source logs only its key; %s", what, s.BeforeCure)
+	return Fixed(what+" needs each row as it was before a change, and the source logs only its key; ", strings.TrimPrefix(s.BeforeCure, "run: "))
 }
 
 // CheckKey refuses a layout whose rows can't be found by what the log has of them.

@@ -126,7 +126,7 @@ func (c *Checkpoint) decodeCascades(entries change.Entries, head *storedHead) er
 // encodeCascades stores what has changed since the last call, and returns how many entries there are in all.
 func encodeCascades(graph *cascade.Graph, repairs *cascade.Repairs, store func(name string, stored any)) (count int) {
 	for _, name := range graph.TakeUnsaved() {
-		entry := fmt.Sprintf("%s%.16x", nodePrefix, sha256.Sum256([]byte(name.Database+"\x00"+name.Table)))
+		entry := nodeEntry(name)
 		if n := graph.Node(name); n != nil {
 			store(entry, encodeNode(n))
 		} else {
@@ -141,4 +141,8 @@ func encodeCascades(graph *cascade.Graph, repairs *cascade.Repairs, store func(n
 		}
 	}
 	return graph.Len() + len(repairs.All())
+}
+
+func nodeEntry(name change.TableName) string {
+	return fmt.Sprintf("%s%.16x", nodePrefix, sha256.Sum256([]byte(name.Database+"\x00"+name.Table)))
 }

@@ -42,7 +42,14 @@ type Head struct {
 	Definition string
 	// FirstName is job.Job.FirstName.
 	FirstName string
-	Heartbeat Heartbeat
+	// Job is the checkpoint's name, which a sink may respell. FirstJob and FormerJob are the job's first name and the one before
+	// the present, if it has been renamed. RenamedTo marks the checkpoint of the old name while that is under way.
+	Job, FirstJob, FormerJob, RenamedTo string
+	// HandingTo is set, to the new number of shards, while the job's tables may be changing hands.
+	HandingTo *int
+	// Unrepaired holds the tables that had pending repairs then. Those below them may be another shard's now, and are compared whole.
+	Unrepaired []change.TableName
+	Heartbeat  Heartbeat
 }
 
 // A Heartbeat is what a writer tells of itself with each commit. It is for people and for other processes: no recovery depends on it.
@@ -58,6 +65,9 @@ type Heartbeat struct {
 	Risks []string
 	// Waits says, by a table's ID, what holds its backfill up.
 	Waits map[uint64]string
+	// Stalls are all the waits that have lasted, and Rates the rows a second of each backfill, by its table's ID.
+	Stalls []change.Wait
+	Rates  map[uint64]int64
 	// Backlogs says, by a table's ID, which repairs are pending.
 	Backlogs map[uint64]Backlog
 	// Stopped marks a process's last checkpoint.
@@ -160,14 +170,51 @@ func DecodeHead(entry []byte) (Head, error) {
 	return head.decode(), err
 }
 
-// Renew returns a HeadEntry that differs only in when it was saved.
-func Renew(entry []byte, now time.Time) ([]byte, error) {
+// CountTables returns how many tables a HeadEntry counts, or 0 if it can't be read.
+func CountTables(entry []byte) int {
 	var head storedHead
-	if err := unseal(entry, &head); err != nil {
-		return nil, err
+	_ = unseal(entry, &head)
+	return head.TableCount
+}
+
+// Amend returns a HeadEntry with an edit that concerns no other entry.
+func Amend(entry []byte, edit func(*Head)) ([]byte, error) {
+	var stored storedHead
+	if err := unseal(entry, &stored); err != nil {
+		return nil, damaged(HeadEntry, err)
 	}
-	head.SavedAt = now.UTC()
-	return seal(head)
+	head := stored.decode()
+	edit(&head)
+	amended := encodeHead(&head, stored.TableCount)
+	amended.CascadeCount, amended.Warnings = stored.CascadeCount, stored.Warnings
+	return seal(amended)
+}
+
+// EncodeWhole returns all of a checkpoint's entries.
+func EncodeWhole(c *Checkpoint) (entries change.Entries, err error) {
+	entries = change.Entries{}
+	store := func(name string, stored any) {
+		if err == nil {
+			entries[name], err = seal(stored)
+		}
+	}
+	for _, t := range c.Tables {
+		if store(fmt.Sprint(tablePrefix, t.ID), encodeTable(t)); t.State == catalog.Backfilling {
+			store(fmt.Sprint(progressPrefix, t.ID), encodeProgress(&t.Progress))
+		}
+	}
+	head := encodeHead(&c.Head, len(c.Tables))
+	if c.Surveyed {
+		head.CascadeCount = new(len(c.Nodes) + len(c.Repairs))
+		for _, n := range c.Nodes {
+			store(nodeEntry(n.Name), encodeNode(n))
+		}
+		for _, r := range c.Repairs {
+			store(fmt.Sprint(repairPrefix, r.ID), encodeRepair(r))
+		}
+	}
+	store(HeadEntry, head)
+	return entries, err
 }
 
 // A State is the part of a pipeline's lasting state that a commit stores only where it has changed.

@@ -17,11 +17,18 @@ type storedHead struct {
 	Ancestries []storedAncestry    `json:"descents,omitempty"`
 	Aliases    map[string][]string `json:"aliases,omitempty"`
 	// TableCount counts the table entries, so that a missing one is noticed.
-	TableCount int    `json:"tables"`
-	Discovered bool   `json:"discovered"`
-	Shards     int    `json:"shards,omitempty"`
-	Definition string `json:"definition,omitempty"`
-	FirstName  string `json:"first_name,omitempty"`
+	TableCount int          `json:"tables"`
+	Discovered bool         `json:"discovered"`
+	Shards     int          `json:"shards,omitempty"`
+	Definition string       `json:"definition,omitempty"`
+	FirstName  string       `json:"first_name,omitempty"`
+	Job        string       `json:"job,omitempty"`
+	FirstJob   string       `json:"first_job,omitempty"`
+	FormerJob  string       `json:"former_job,omitempty"`
+	RenamedTo  string       `json:"renamed_to,omitempty"`
+	HandingTo  *int         `json:"handing_to,omitempty"`
+	Inherited  []string     `json:"inherited,omitempty"`
+	Unrepaired []storedName `json:"unrepaired,omitempty"`
 	// CascadeCount counts the entries of related tables and repairs. It stands for Head.Surveyed.
 	CascadeCount *int `json:"cascades,omitempty"`
 	// Warnings is only read. It is where the first release kept each table's, by its ID.
@@ -39,8 +46,20 @@ type storedHeartbeat struct {
 	Risks        []string                 `json:"doubts,omitempty"`
 	Waits        map[uint64]string        `json:"waits,omitempty"`
 	Backlogs     map[uint64]storedBacklog `json:"backlogs,omitempty"`
+	Stalls       []storedWait             `json:"stalls,omitempty"`
+	Rates        map[uint64]int64         `json:"rates,omitempty"`
 	Stopped      bool                     `json:"stopped,omitempty"`
 }
+
+type storedWait struct {
+	For    string    `json:"for"`
+	Table  string    `json:"table,omitempty"`
+	Since  time.Time `json:"since"`
+	Holder string    `json:"holder,omitempty"`
+}
+
+func encodeWait(w change.Wait) storedWait { return storedWait{w.For, w.Table, w.Since.UTC(), w.Holder} }
+func (s storedWait) decode() change.Wait  { return change.Wait(s) }
 
 type storedBacklog struct {
 	Count int       `json:"count"`
@@ -55,20 +74,23 @@ func encodeHead(h *Head, tableCount int) storedHead {
 	return storedHead{Position: json.RawMessage(h.Position), Sequence: h.Sequence, Instance: l.Instance.String(), LastID: l.LastID,
 		Steps: each(l.Steps, encodeStep), Ancestries: each(l.Ancestries, encodeAncestry), Aliases: l.Aliases,
 		TableCount: tableCount, Discovered: h.Discovered, Shards: h.Shards, Definition: h.Definition, FirstName: h.FirstName,
+		Job: h.Job, FirstJob: h.FirstJob, FormerJob: h.FormerJob, RenamedTo: h.RenamedTo, HandingTo: h.HandingTo,
+		Inherited: each(l.Inherited, change.Instance.String), Unrepaired: each(h.Unrepaired, encodeName),
 		storedHeartbeat: storedHeartbeat{Position: beat.Position, SavedAt: beat.SavedAt.UTC(), CurrentAsOf: beat.CurrentAsOf.UTC(),
 			BackfilledAt: beat.BackfilledAt.UTC(), CommitEvery: beat.CommitEvery, Risks: beat.Risks, Waits: beat.Waits,
-			Backlogs: eachValue(beat.Backlogs, encodeBacklog), Stopped: beat.Stopped}}
+			Backlogs: eachValue(beat.Backlogs, encodeBacklog), Stalls: each(beat.Stalls, encodeWait), Rates: beat.Rates, Stopped: beat.Stopped}}
 }
 
 func (s *storedHead) decode() Head {
 	beat := &s.storedHeartbeat
 	return Head{Position: change.Bookmark(s.Position), Sequence: s.Sequence, Discovered: s.Discovered, Surveyed: s.CascadeCount != nil,
 		Shards: s.Shards, Definition: s.Definition, FirstName: s.FirstName,
-		Ledger: catalog.Ledger{Instance: change.ParseInstance(s.Instance), LastID: s.LastID,
+		Job: s.Job, FirstJob: s.FirstJob, FormerJob: s.FormerJob, RenamedTo: s.RenamedTo, HandingTo: s.HandingTo, Unrepaired: each(s.Unrepaired, storedName.decode),
+		Ledger: catalog.Ledger{Instance: change.ParseInstance(s.Instance), Inherited: each(s.Inherited, change.ParseInstance), LastID: s.LastID,
 			Steps: each(s.Steps, storedStep.decode), Ancestries: each(s.Ancestries, storedAncestry.decode), Aliases: s.Aliases},
 		Heartbeat: Heartbeat{Position: beat.Position, SavedAt: beat.SavedAt, CurrentAsOf: beat.CurrentAsOf,
 			BackfilledAt: beat.BackfilledAt, CommitEvery: beat.CommitEvery, Risks: beat.Risks, Waits: beat.Waits,
-			Backlogs: eachValue(beat.Backlogs, storedBacklog.decode), Stopped: beat.Stopped}}
+			Backlogs: eachValue(beat.Backlogs, storedBacklog.decode), Stalls: each(beat.Stalls, storedWait.decode), Rates: beat.Rates, Stopped: beat.Stopped}}
 }
 
 type storedAncestry struct {

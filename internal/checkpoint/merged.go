@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -96,4 +97,18 @@ func TakeMerged(entries change.Entries) (tables []Merged, members []Member, _ er
 		}
 	}
 	return tables, members, nil
+}
+
+// MergedEntriesOf returns those of a checkpoint's entries that are of some members, or of their merged tables.
+func MergedEntriesOf(entries change.Entries, wanted map[change.CopyID]bool) (change.Entries, error) {
+	_, members, err := TakeMerged(maps.Clone(entries))
+	chosen := change.Entries{}
+	for _, m := range members {
+		for _, name := range []string{MergedEntry(m.Name), MergedEntry(m.Name.Whole())} {
+			if wanted[m.ID] {
+				chosen[name] = entries[name]
+			}
+		}
+	}
+	return chosen, err
 }

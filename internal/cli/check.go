@@ -18,7 +18,8 @@ func (in *invocation) checkCommand() *cobra.Command {
 		Use:   "check [JOB]",
 		Short: "Test the job and both servers, and change nothing",
 		Long: "Test the job and both servers, and change nothing. It lists the tables that would be copied, and all\n" +
-			"problems at once, each with its cure. The exit code is 0 if the job can run, and 2 if not.",
+			"problems at once, each with its cure. It ends with the grants and settings that are missing, ready to paste.\n" +
+			"The exit code is 0 if the job can run, and 2 if not.",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			configs, _, err := in.load(arguments)
@@ -58,6 +59,13 @@ func describeCheck(p *page, report *admin.Report) {
 	}
 	if report.OK {
 		p.line("The job can run.")
+	}
+	for _, fix := range report.Fixes {
+		p.line("")
+		p.line("-- Run this at %s as an administrator, and then check again:", fix.At)
+		for _, statement := range fix.Statements {
+			p.line("%s;", statement)
+		}
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tailrace-cdc/tailrace/internal/pipeline"
+	"github.com/tailrace-cdc/tailrace/internal/sink/files"
 )
 
 // The exit codes.
@@ -30,6 +31,8 @@ type invocation struct {
 	logging logging
 	// ran means that the arguments were accepted, and a command began. runsJob means that it is run.
 	ran, runsJob bool
+	// pipes holds those of each pipeline, as a checkpoint that is in memory must outlast a reload.
+	pipes map[pipeKey]*files.Pipe
 }
 
 // Main runs a command line and returns its exit code. When ctx ends, a job stops cleanly.
@@ -45,7 +48,8 @@ func Main(ctx context.Context, arguments []string, stdout, stderr io.Writer) int
 		PersistentPreRun: func(*cobra.Command, []string) { in.ran = true },
 	}
 	in.logging.register(root)
-	root.AddCommand(in.runCommand(), in.checkCommand(), in.statusCommand(), in.verifyCommand(), in.resyncCommand(), in.removeCommand(), in.versionCommand())
+	root.AddCommand(in.runCommand(), in.checkCommand(), in.statusCommand(), in.verifyCommand(), in.resyncCommand(),
+		in.jobsCommand(), in.renameCommand(), in.removeCommand(), in.versionCommand())
 	root.SetArgs(arguments)
 	root.SetOut(stdout)
 	root.SetErr(in.stderr)

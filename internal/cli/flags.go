@@ -89,7 +89,7 @@ func (in *invocation) load(files []string) ([]pipeline.Config, *slog.Logger, err
 	if err != nil {
 		return nil, nil, pipeline.Refused(err)
 	}
-	in.stderr.redact = jobs[0].Redact
+	in.stderr.add(jobs[0].Redact)
 	log, said := in.logging.logger(in.stderr), map[string]bool{}
 	var configs []pipeline.Config
 	for _, j := range jobs {
@@ -103,10 +103,10 @@ func (in *invocation) load(files []string) ([]pipeline.Config, *slog.Logger, err
 				log.Warn(warning)
 			}
 		}
-		if !in.runsJob { // the job's own id would cut off a process that runs it
-			j.Source.ServerID = 0
+		if !in.runsJob {
+			j = j.Probing()
 		}
-		configs = append(configs, wire(j, pipelineLog(log, j.Pipeline)))
+		configs = append(configs, wire(j, wiring{log: pipelineLog(log, j.Pipeline), runs: in.runsJob, pipe: in.pipeOf(j)}))
 	}
 	return configs, log, nil
 }

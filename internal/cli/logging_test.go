@@ -10,7 +10,8 @@ import (
 func TestJSONLogMasksAPasswordThatJSONWouldEscape(t *testing.T) {
 	const password = "se\"sa\x01me"
 	var out strings.Builder
-	stderr := &redactor{out: &out, redact: strings.NewReplacer(password, "***", "4711", "***").Replace}
+	stderr := &redactor{out: &out}
+	stderr.add(strings.NewReplacer(password, "***", "4711", "***").Replace)
 	log := (&logging{format: jsonFormat}).logger(stderr)
 	log.Info(password, "error", errors.New(password), "tables", []string{password}, "rows", 4711)
 	want := `"level":"INFO","msg":"***","error":"***","tables":["***"],"rows":4711}` + "\n"

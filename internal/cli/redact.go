@@ -5,12 +5,22 @@ import (
 	"io"
 	"log/slog"
 	"regexp"
+	"slices"
+	"sync"
 )
 
 // A redactor is the last line of defence for passwords. Each write is a whole message.
 type redactor struct {
-	out    io.Writer
-	redact func(string) string
+	out   io.Writer
+	mutex sync.RWMutex
+	// redactions has one for each reading of the job. A password that was replaced stays a secret.
+	redactions []func(string) string
+}
+
+func (r *redactor) add(redact func(string) string) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.redactions = append(r.redactions, redact)
 }
 
 func (r *redactor) Write(message []byte) (int, error) {
@@ -19,10 +29,12 @@ func (r *redactor) Write(message []byte) (int, error) {
 }
 
 func (r *redactor) text(text string) string {
-	if r.redact == nil {
-		return text
+	r.mutex.RLock()
+	defer r.mutex.RUnlock()
+	for _, redact := range slices.Backward(r.redactions) {
+		text = redact(text)
 	}
-	return r.redact(text)
+	return text
 }
 
 // attribute masks a value before it becomes JSON. Afterwards a password could

@@ -41,6 +41,8 @@ func (in *invocation) resyncCommand() *cobra.Command {
 	return command
 }
 
+var jobFileExtensions = []string{".yaml", ".yml", ".conf", ".config", ".json"}
+
 // splitJobFile tells a job file from the table names after it. With the job's
 // ends given by flags, the first argument is a file only if it looks like one and exists.
 func (in *invocation) splitJobFile(arguments []string) (files, tables []string) {
@@ -48,7 +50,7 @@ func (in *invocation) splitJobFile(arguments []string) (files, tables []string) 
 		return nil, arguments
 	}
 	_, missing := os.Stat(arguments[0])
-	looksLikeFile := slices.Contains([]string{".yaml", ".yml", ".conf", ".config", ".json"}, filepath.Ext(arguments[0]))
+	looksLikeFile := slices.Contains(jobFileExtensions, filepath.Ext(arguments[0]))
 	if input := &in.flags.input; input.From == "" && len(input.Set) == 0 || looksLikeFile && missing == nil {
 		return arguments[:1], arguments[1:]
 	}

@@ -3,13 +3,13 @@ package cli
 import (
 	"errors"
 	"os"
+	"os/signal"
 	"runtime/debug"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tailrace-cdc/tailrace/internal/backfill"
 	"github.com/tailrace-cdc/tailrace/internal/pipeline"
-	"github.com/tailrace-cdc/tailrace/internal/supervisor"
 )
 
 func (in *invocation) runCommand() *cobra.Command {
@@ -19,22 +19,26 @@ func (in *invocation) runCommand() *cobra.Command {
 		Use:   "run [JOB]",
 		Short: "Copy the tables, then follow their changes",
 		Long: "Copy the tables, then follow their changes. After a stop or a crash the same command carries on.\n" +
-			"JOB is a YAML file, a SeaTunnel job or a Debezium connector's JSON; flags are laid over it, or stand in for it.",
+			"JOB is a YAML file, a SeaTunnel job or a Debezium connector's JSON; flags are laid over it, or stand in for it.\n" +
+			"SIGHUP reloads the job file. A file that has a problem is reported, and the job goes on as it was.",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, arguments []string) error {
+			hangups := make(chan os.Signal, 1)
+			signal.Notify(hangups, syscall.SIGHUP)
+			defer signal.Stop(hangups)
 			screen := in.takeTerminal()
 			in.runsJob = true
 			configs, log, err := in.load(arguments)
 			if err != nil {
 				return err
 			}
-			limitMemory(configs)
-			stop, err := watch.start(configs, log, screen)
+			shown, err := watch.open(log, screen)
 			if err != nil {
 				return pipeline.Refused(err)
 			}
-			defer stop()
-			if err := supervisor.RunAll(command.Context(), configs, backfill.DefaultLimits); err != nil || !mustFinish || command.Context().Err() == nil {
+			defer shown.close()
+			r := &runner{in: in, log: log, views: shown, hangups: hangups}
+			if err := r.run(command.Context(), configs); err != nil || !mustFinish || command.Context().Err() == nil {
 				return err
 			}
 			return errors.New("a signal stopped the job before its end, which --must-finish makes a failure; run it again, and it carries on")

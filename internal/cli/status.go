@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -57,6 +58,19 @@ func describeStatus(p *page, s *status.Status) {
 		{"lag", seconds(s.LagSeconds)},
 		{"checkpoint age", seconds(s.CheckpointAgeSeconds)},
 	}
+	if log := s.NeededLog; log != nil {
+		text := log.Position
+		if log.HeldBy != "" {
+			text += ", for " + log.HeldBy
+		}
+		if log.PurgeSeconds != nil {
+			text += "; the source may purge it in " + roughly(*log.PurgeSeconds)
+		}
+		summary = append(summary, []string{"oldest log needed", text})
+	}
+	for _, w := range s.Waits {
+		summary = append(summary, []string{"waiting for", w.String()})
+	}
 	for _, slot := range s.Slots {
 		const mib = 1 << 20
 		text := fmt.Sprintf("%s holds %.1f MiB of WAL", slot.Slot, float64(slot.HeldBytes)/mib)
@@ -87,6 +101,12 @@ func describeStatus(p *page, s *status.Status) {
 		progress := ""
 		if t.State == catalog.Backfilling {
 			progress = fmt.Sprintf("%d of about %d rows", t.RowsCopied, max(t.RowsCopied, t.RowsEstimated))
+			if t.RowsPerSecond > 0 {
+				progress += fmt.Sprintf(", %d a second", t.RowsPerSecond)
+			}
+			if t.SecondsLeft > 0 {
+				progress += ", " + roughly(float64(t.SecondsLeft)) + " left"
+			}
 		} else if t.PendingRepairs > 0 {
 			progress = fmt.Sprintf("%d pending repairs", t.PendingRepairs)
 		}
@@ -99,5 +119,19 @@ func describeStatus(p *page, s *status.Status) {
 	}
 	for _, problem := range s.Problems {
 		p.line("problem: %s", problem)
+	}
+}
+
+func roughly(seconds float64) string {
+	const minute, hour, day = 60, 3600, 86400
+	switch {
+	case seconds >= 2*day:
+		return fmt.Sprintf("%.0f days", math.Floor(seconds/day))
+	case seconds >= 2*hour:
+		return fmt.Sprintf("%.0f hours", math.Floor(seconds/hour))
+	case seconds >= 2*minute:
+		return fmt.Sprintf("%.0f minutes", math.Floor(seconds/minute))
+	default:
+		return fmt.Sprintf("%.0f seconds", seconds)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/internal/admin"
 	"github.com/tailrace-cdc/tailrace/internal/console"
+	"github.com/tailrace-cdc/tailrace/internal/job"
 	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 	"github.com/tailrace-cdc/tailrace/internal/status"
 	"github.com/tailrace-cdc/tailrace/internal/web"
@@ -40,38 +41,58 @@ func (in *invocation) takeTerminal() *console.Screen {
 	return screen
 }
 
-// start shows the job until stop is called. That outlasts a signal, since the job's last commit does.
-func (w *watching) start(configs []pipeline.Config, log *slog.Logger, screen *console.Screen) (stop func(), err error) {
+// views show a running job. They outlast a signal, since the job's last commit does, and the address outlasts a reload.
+type views struct {
+	maxLag time.Duration
+	log    *slog.Logger
+	screen *console.Screen
+	// server is nil without --listen.
+	server *web.Server
+}
+
+func (w *watching) open(log *slog.Logger, screen *console.Screen) (*views, error) {
 	if w.maxLag <= 0 {
 		return nil, fmt.Errorf("--max-lag is %s; it must be above zero, such as 5m", w.maxLag)
 	}
-	var listener net.Listener
-	if w.listen != "" {
-		if listener, err = net.Listen("tcp", w.listen); err != nil {
-			return nil, fmt.Errorf("--listen: %w; give a free address of this machine as HOST:PORT, "+
-				"or 127.0.0.1:0 for any free port", err)
-		}
-		log.Info("serving status and metrics", "address", listener.Addr().String())
+	v := &views{maxLag: w.maxLag, log: log, screen: screen}
+	if w.listen == "" {
+		return v, nil
 	}
+	listener, err := net.Listen("tcp", w.listen)
+	if err != nil {
+		return nil, fmt.Errorf("--listen: %w; give a free address of this machine as HOST:PORT, or 127.0.0.1:0 for any free port", err)
+	}
+	log.Info("serving status and metrics", "address", listener.Addr().String())
+	v.server = web.NewServer(listener, log)
+	return v, nil
+}
 
+func (v *views) close() {
+	if v.server != nil {
+		v.server.Close()
+	}
+}
+
+// show turns the views to a job's pipelines, until stop is called.
+func (v *views) show(configs []pipeline.Config) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	var views sync.WaitGroup
+	var running sync.WaitGroup
 	var gauges status.Gauges
 	for _, config := range configs {
-		if gauges = append(gauges, config.Monitor.Gauge(w.maxLag, config.Job.Redact)); listener != nil && config.Job.Source.HasSlot() {
-			views.Go(func() { admin.WatchSlot(ctx, config) })
+		if gauges = append(gauges, config.Monitor.Gauge(v.maxLag, config.Job.Redact)); v.server != nil && config.Job.Source.Start.Mode != job.StartSnapshot {
+			running.Go(func() { admin.WatchLog(ctx, config) })
 		}
 	}
-	if listener != nil {
-		views.Go(func() { web.Serve(ctx, listener, gauges, log) })
+	if v.server != nil {
+		v.server.Show(gauges)
 	}
-	if screen != nil {
-		views.Go(func() { screen.Show(ctx, gauges.Read, configs[0].Job.Redact) })
+	if v.screen != nil {
+		running.Go(func() { v.screen.Show(ctx, gauges.Read, configs[0].Job.Redact) })
 	} else {
-		views.Go(func() { console.LogProgress(ctx, gauges.Read, log) })
+		running.Go(func() { console.LogProgress(ctx, gauges.Read, v.log) })
 	}
 	return func() {
 		cancel()
-		views.Wait()
-	}, nil
+		running.Wait()
+	}
 }

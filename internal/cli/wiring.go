@@ -25,35 +25,79 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/transform"
 )
 
-// wire is the one place that knows sources and sinks by name.
-func wire(j *job.Job, log *slog.Logger) pipeline.Config {
-	monitor := status.NewMonitor(j.ProcessName(), j.Pipeline, log)
-	chain, _ := transform.NewChain(j.Transforms, j.Source.Zone) // load has refused any that fails
-	out := io.Writer(os.Stdout)
+// A wiring is what a pipeline has besides its job.
+type wiring struct {
+	log *slog.Logger
+	// runs means that it is wired for tailrace run.
+	runs bool
+	// monitor and pipe are made anew if they are nil.
+	monitor *status.Monitor
+	pipe    *files.Pipe
+}
+
+type pipeKey struct {
+	change.Pipeline
+	name, state string
+	quiet       bool
+}
+
+func newPipe(j *job.Job) *files.Pipe {
 	if j.Sink.Quiet {
-		out = io.Discard
+		return files.NewPipe(io.Discard, j.Name, j.Sink.State)
 	}
-	// There is one pipe for all attempts, as its checkpoint may be in memory.
-	pipe := files.NewPipe(out, j.Name, j.Sink.State)
-	merging := &merge.Opener{Source: j.Pipeline.Source, Inner: func(ctx context.Context) (*change.Sink, error) {
-		return openSink(ctx, j, pipe, log, monitor.Adjusted)
-	}}
-	first := &pipeline.FirstStart{Job: j, OpenSink: merging.Inner}
+	return files.NewPipe(os.Stdout, j.Name, j.Sink.State)
+}
+
+// pipeOf returns one pipe for all of a pipeline's attempts, as its checkpoint may be in memory.
+func (in *invocation) pipeOf(j *job.Job) *files.Pipe {
+	key := pipeKey{j.Pipeline, j.Name, j.Sink.State, j.Sink.Quiet}
+	if in.pipes == nil {
+		in.pipes = map[pipeKey]*files.Pipe{}
+	}
+	if in.pipes[key] == nil {
+		in.pipes[key] = newPipe(j)
+	}
+	return in.pipes[key]
+}
+
+// wire is the one place that knows sources and sinks by name.
+func wire(j *job.Job, w wiring) pipeline.Config {
+	if w.monitor == nil {
+		if w.monitor = status.NewMonitor(j.ProcessName(), j.Pipeline, w.log); w.runs {
+			w.monitor.NameWaits()
+		}
+	}
+	if w.pipe == nil {
+		w.pipe = newPipe(j)
+	}
+	chain, _ := transform.NewChain(j.Transforms, j.Source.Zone) // load has refused any that fails
+	first := &pipeline.FirstStart{Job: j, Lenient: !w.runs}
+	merging := &merge.Opener{Source: j.Pipeline.Source, Inner: func(ctx context.Context) (*change.Sink, error) { return openSink(ctx, first, w) }}
+	first.Load = func(ctx context.Context) (change.Entries, error) {
+		sink, err := merging.Inner(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer sink.Close()
+		return sink.Vault.Load(ctx)
+	}
+	rewire := func(other *job.Job) pipeline.Config { return wire(other, wiring{log: w.log, runs: w.runs}) }
 	return pipeline.Config{
-		Job: j, Transforms: chain, Runtime: sched.System{}, Logger: log, Monitor: monitor,
-		AsShard: func(shard job.Shard) pipeline.Config { return wire(j.AsShard(shard), log) },
+		Job: j, Transforms: chain, Runtime: sched.System{}, Logger: w.log, Monitor: w.monitor, Rewire: rewire, First: first,
 		Siblings: func() (configs []pipeline.Config) {
 			for _, sibling := range j.Siblings {
-				configs = append(configs, wire(sibling, log))
+				configs = append(configs, rewire(sibling))
 			}
 			return configs
 		},
-		OpenSource: func(ctx context.Context) (*change.Source, error) {
-			named, err := first.Named(ctx)
-			if err != nil {
-				return nil, err
+		OpenSource: func(ctx context.Context) (_ *change.Source, err error) {
+			named := j
+			if j.Source.HasSlot() {
+				if named, err = first.Named(ctx); err != nil {
+					return nil, err
+				}
 			}
-			return openSource(ctx, named, chain, log, monitor.Adjusted)
+			return openSource(ctx, named, chain, w)
 		},
 		OpenSink: func(ctx context.Context) (*change.Sink, error) {
 			sink, err := merging.Open(ctx)
@@ -65,13 +109,14 @@ func wire(j *job.Job, log *slog.Logger) pipeline.Config {
 	}
 }
 
-func openSource(ctx context.Context, j *job.Job, chain transform.Chain, log *slog.Logger, adjust change.AdjustFunc) (*change.Source, error) {
+func openSource(ctx context.Context, j *job.Job, chain transform.Chain, w wiring) (*change.Source, error) {
+	log, adjust := w.log, w.monitor.Adjusted
 	e, start := j.Source.Endpoint, &j.Source.Start
 	origins := chain.NeedsOrigins() || j.Sink.IsChangelog()
 	if e.Scheme == "postgres" {
 		return postgres.Open(ctx, postgres.Config{
 			Host: e.Host, Port: e.Port, User: e.User, Password: e.Password.Reveal(), Database: e.Database, TLS: e.TLS, Timeout: j.Source.ConnectTimeout,
-			LockWait: j.Source.LockWait, Slot: j.SlotName(), Publication: j.PublicationName(), Adjust: adjust, Log: log,
+			LockWait: j.Source.LockWait, Slot: j.SlotName(), Publication: j.PublicationName(), Through: j.AlignAt, Wait: w.monitor.Await, Adjust: adjust, Log: log,
 			Origins: origins, Until: j.Source.Stop.Time, Selection: j.Selection(false), WithoutLog: start.Mode == job.StartSnapshot,
 			Start: postgres.Start{Earliest: start.Mode == job.StartEarliest, LSN: start.LSN, Time: start.Time, Done: start.Done},
 		})
@@ -79,7 +124,7 @@ func openSource(ctx context.Context, j *job.Job, chain transform.Chain, log *slo
 	return mysql.Open(ctx, mysql.Config{
 		Addr: e.Addr(), User: e.User, Password: e.Password.Reveal(), TLS: e.TLS, Timeout: j.Source.ConnectTimeout,
 		LockWait: j.Source.LockWait, TrustsLogFilters: j.Source.TrustsLogFilters,
-		ServerID: j.ReplicaID(), SpillDir: j.Source.SpillDir, Adjust: adjust, Log: log,
+		ServerID: j.ReplicaID(), SpillDir: j.Source.SpillDir, Wait: w.monitor.Await, Adjust: adjust, Log: log,
 		Origins: origins, Until: j.Source.Stop.Time,
 		Selection:  func(ignoresCase bool) change.Selection { return j.Selection(ignoresCase) },
 		WithoutLog: start.Mode == job.StartSnapshot,
@@ -88,12 +133,13 @@ func openSource(ctx context.Context, j *job.Job, chain transform.Chain, log *slo
 	})
 }
 
-func openSink(ctx context.Context, j *job.Job, pipe *files.Pipe, log *slog.Logger, adjust change.AdjustFunc) (*change.Sink, error) {
+func openSink(ctx context.Context, first *pipeline.FirstStart, w wiring) (*change.Sink, error) {
+	j, log, adjust := first.Job, w.log, w.monitor.Adjusted
 	switch e := j.Sink.Endpoint; e.Scheme {
 	case "clickhouse", "clickhouse+http", "clickhouse+https":
 		return clickhouse.Open(ctx, clickhouse.Config{Addr: e.Addr(), User: e.User, Password: e.Password.Reveal(), TLS: e.TLS,
 			HTTP: e.Scheme != "clickhouse", Cluster: j.Sink.Cluster, Database: e.Database, Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout,
-			SpillDir: j.Source.SpillDir, Adjust: adjust, Log: log})
+			ViewSuffix: j.Sink.ViewSuffix, SpillDir: j.Source.SpillDir, Adjust: adjust, Log: log})
 	case "mysql":
 		return sqldb.OpenMySQL(ctx, sqldb.MySQLConfig{Addr: e.Addr(), User: e.User, Password: e.Password.Reveal(), TLS: e.TLS,
 			Database: e.Database, Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout, Sessions: sessions(j), Log: log})
@@ -103,20 +149,20 @@ func openSink(ctx context.Context, j *job.Job, pipe *files.Pipe, log *slog.Logge
 	case "sqlite":
 		return sqldb.OpenSQLite(ctx, e.Path, j.CheckpointName(), log)
 	case "console", "stdout":
-		return newChangelog(pipe, j, adjust)
+		return newChangelog(ctx, w.pipe, first, adjust)
 	case "file":
 		directory, err := files.OpenDirectory(j.Directory(), j.CheckpointName(), j.Sink.RollBytes)
 		if err != nil {
 			return nil, err
 		}
-		return newChangelog(directory, j, adjust)
+		return newChangelog(ctx, directory, first, adjust)
 	case "kafka":
 		cluster, err := kafka.Open(ctx, kafka.Config{Options: j.Sink.Kafka, Brokers: e.Brokers, User: e.User,
 			Password: e.Password.Reveal(), TLS: e.TLS, Job: j.CheckpointName(), Timeout: j.Source.ConnectTimeout})
 		if err != nil {
 			return nil, err
 		}
-		return newChangelog(cluster, j, adjust)
+		return newChangelog(ctx, cluster, first, adjust)
 	default:
 		return nil, fmt.Errorf("no sink has the scheme %s", e.Scheme)
 	}
@@ -131,7 +177,14 @@ func sessions(j *job.Job) int {
 	return min(j.Source.Parallelism, mostUnasked)
 }
 
-func newChangelog(transport changelog.Transport, j *job.Job, adjust change.AdjustFunc) (_ *change.Sink, err error) {
+// newChangelog reads the checkpoint first, as the events of a job that has been renamed keep its first name.
+func newChangelog(ctx context.Context, transport changelog.Transport, first *pipeline.FirstStart, adjust change.AdjustFunc) (*change.Sink, error) {
+	entries, err := transport.Load(ctx)
+	if change.IsTransient(err) { // any other error comes again when the checkpoint is read
+		transport.Close()
+		return nil, err
+	}
+	j := first.NamedBy(entries)
 	options := events.Options(j.Sink.Events)
 	config := changelog.Config{Format: events.New(options), Events: options, Topic: j.Sink.Topic, ExactlyOnce: j.Source.ExactlyOnce,
 		Routing: fmt.Sprint(j.Sink.Kafka.Partition), Append: j.Sink.DataSaveMode == job.AppendData, Replace: j.Sink.DropData,

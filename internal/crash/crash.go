@@ -25,9 +25,11 @@ const (
 	CheckpointCommitted Point = "checkpoint-committed" // rows and their checkpoint are durable
 	RepairWritten       Point = "repair-written"       // rows that a cascade changed are in the sink; the repair is still pending
 	RequestCommitted    Point = "request-committed"    // a resync has taken effect; its request is still there
+	HandoverStep        Point = "handover-step"        // between any two durable steps of a change to the number of shards
+	RenameStep          Point = "rename-step"          // the same in tailrace rename
 )
 
-// Points lists every crash point.
+// Points lists every crash point that a running job meets.
 var Points = []Point{Claimed, IntentRecorded, StepHalfApplied, StepApplied, Admitted, ChunkWritten,
 	ChunkCommitted, LastChunkWritten, WentLive, RowsWritten, ShareCommitted, LinesCommitted, CheckpointCommitted, RepairWritten, RequestCommitted}
 

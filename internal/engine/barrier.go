@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/crash"
+	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 )
 
 // decide answers the catalog's questions about the sink until it has planned its steps.
@@ -41,6 +43,11 @@ func (c *committer) barrier() error {
 	if err := c.applySteps(); err != nil {
 		return err
 	}
+	if planned && c.pipeline.Job.Sink.ViewSuffix != "" {
+		if err := showCurrent(c.ctx, c.pipeline, c.catalog.Tables); err != nil {
+			return err
+		}
+	}
 	if c.admitted {
 		c.admitted = false
 		crash.At(crash.Admitted)
@@ -53,6 +60,20 @@ func (c *committer) barrier() error {
 		c.pipeline.Logger.Info("table is live", "table", t.Name.String())
 	}
 	return nil
+}
+
+// showCurrent brings the views of current rows in line with the copies. The sink must be free, and no step outstanding.
+func showCurrent(ctx context.Context, p *pipeline.Pipeline, tables *catalog.Tables) error {
+	if p.Sink.ShowCurrent == nil {
+		return nil
+	}
+	var copies []*change.Copy
+	for _, t := range tables.All() {
+		if t.Copy != nil {
+			copies = append(copies, t.Copy)
+		}
+	}
+	return p.UseSinkTo(ctx, "make the views", change.TableName{}, func(ctx context.Context) error { return p.Sink.ShowCurrent(ctx, copies) })
 }
 
 // applyIfPlanned is a barrier if there are steps, or tables that have gone live. While more are to come, those of one interval share it.
@@ -109,10 +130,12 @@ func (c *committer) applyStep(step *catalog.Step) error {
 		return err
 	}
 	apply := func(ctx context.Context) error { return p.Sink.Apply(ctx, &step.Step) }
+	to := cmp.Or(map[change.Action]string{change.Move: "rename a table", change.Run: "run custom_sql"}[step.Action], string(step.Action)+" a table")
 	if step.Copy.Name.Member == "" && (step.Action == change.Create || step.Action == change.Truncate || step.Action == change.Drop) {
-		return p.UseSink(c.ctx, apply)
+		return p.UseSinkTo(c.ctx, to, step.Copy.Name, apply)
 	}
 	// The others may take as long as the table is large.
+	defer p.AwaitSink(to, step.Copy.Name.Whole())()
 	p.Monitor.SetAltering(true)
 	defer p.Monitor.SetAltering(false)
 	switch step.Action {

@@ -38,8 +38,9 @@ type committer struct {
 	// repeats has a write's rows read again, and says so, if rows that await a repair may be in their way.
 	repeats func(g backfill.Gathered, rows *change.Batch) bool
 	// beforeCommit is called ahead of each commit that falls due.
-	beforeCommit          func()
-	definition, firstName string
+	beforeCommit func()
+	// lasting holds the parts of the head that no run changes.
+	lasting checkpoint.Head
 
 	// recoveredPosition is the loaded checkpoint's, which commits keep until recovery is done.
 	recoveredPosition change.Bookmark
@@ -57,7 +58,9 @@ func newCommitter(s *startup, c *catalog.Catalog, reads *backfill.Config, descri
 	p, now := s.pipeline, s.pipeline.Runtime.Now()
 	return &committer{ctx: s.ctx, pipeline: p, inspector: s.inspector, catalog: c, stream: s.stream, sequence: reads.Sequence, buffer: reads.Buffer,
 		courier: &courier{ctx: s.ctx, pipeline: p, history: s.history, stream: s.stream, workers: reads.Workers, catalog: c, requests: s.requests},
-		cadence: newCadence(&p.Job.Sink, p.Sink), describe: describe, definition: p.Definition(), firstName: s.saved.FirstName, recoveredPosition: s.saved.Position, polledAt: now, stampsAt: now, backfilledAt: now}
+		lasting: checkpoint.Head{Shards: p.Job.Shard.Count, Definition: p.Definition(), FirstName: s.saved.FirstName, Job: p.Job.CheckpointName(),
+			FirstJob: s.saved.FirstJob, FormerJob: s.saved.FormerJob, HandingTo: s.saved.HandingTo},
+		cadence: newCadence(&p.Job.Sink, p.Sink), describe: describe, recoveredPosition: s.saved.Position, polledAt: now, stampsAt: now, backfilledAt: now}
 }
 
 // endRecovery lets commits store the stream's own position, which may be on another server.
@@ -246,9 +249,10 @@ func (c *committer) addCheckpoint(d *delivery) (err error) {
 	if c.uncommittedChunk || len(tables.Unsettled()) == 0 {
 		c.backfilledAt = now
 	}
-	d.head = &checkpoint.Head{Position: c.recoveredPosition, Sequence: c.sequence.AtBoundary(), Ledger: c.catalog.Ledger(),
-		Shards: p.Job.Shard.Count, Definition: c.definition, FirstName: c.firstName, Heartbeat: checkpoint.Heartbeat{Position: c.stream.Position().String(),
-			SavedAt: now, BackfilledAt: c.backfilledAt, CommitEvery: max(c.commitEvery(), pipeline.IdleCommitEvery), Stopped: c.concluding}}
+	d.head = new(c.lasting)
+	d.head.Position, d.head.Sequence, d.head.Ledger = c.recoveredPosition, c.sequence.AtBoundary(), c.catalog.Ledger()
+	d.head.Heartbeat = checkpoint.Heartbeat{Position: c.stream.Position().String(), SavedAt: now, BackfilledAt: c.backfilledAt,
+		CommitEvery: max(c.commitEvery(), pipeline.IdleCommitEvery), Stopped: c.concluding}
 	state := c.describe(d.head)
 	if d.head.Position == nil {
 		if d.head.Position, err = c.stream.Bookmark(); err != nil {

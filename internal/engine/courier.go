@@ -72,6 +72,20 @@ func (d *delivery) run(ctx context.Context, sink *change.Sink) (err error) {
 	return err
 }
 
+// purpose words the wait for it.
+func (d *delivery) purpose() (to string, table change.TableName) {
+	switch {
+	case len(d.writes) == 1:
+		return "take rows", d.writes[0].Copy.Name.Whole()
+	case len(d.writes) > 0:
+		return "take rows", table
+	case d.entries != nil:
+		return "store the checkpoint", table
+	default:
+		return "answer", table
+	}
+}
+
 // A courier takes deliveries to the sink, one at a time, and lends the sink out between them.
 type courier struct {
 	ctx      context.Context
@@ -102,12 +116,9 @@ func (c *courier) send(d *delivery) {
 	}
 	c.workers.Go(func() {
 		began := p.Runtime.Now()
-		if d.err = p.UseSink(c.ctx, func(ctx context.Context) error { return d.run(ctx, p.Sink) }); d.err == nil {
-			var heartbeat *checkpoint.Heartbeat
-			if d.head != nil {
-				heartbeat = &d.head.Heartbeat
-			}
-			p.Monitor.Delivered(d.writes, d.tables, heartbeat, p.Runtime.Now().Sub(began))
+		to, table := d.purpose()
+		if d.err = p.UseSinkTo(c.ctx, to, table, func(ctx context.Context) error { return d.run(ctx, p.Sink) }); d.err == nil {
+			p.Monitor.Delivered(d.writes, d.tables, d.head, p.Runtime.Now().Sub(began))
 		}
 		close(d.done)
 	})
@@ -117,7 +128,7 @@ func (c *courier) send(d *delivery) {
 func (c *courier) renew(now time.Time) error {
 	head := c.lastHead
 	head.Heartbeat.SavedAt = now
-	entry, err := checkpoint.Renew(c.lastEntry, now)
+	entry, err := checkpoint.Amend(c.lastEntry, func(stored *checkpoint.Head) { stored.Heartbeat.SavedAt = now })
 	if err == nil {
 		c.send(&delivery{head: &head, entries: change.Entries{checkpoint.HeadEntry: entry}, renews: true})
 	}

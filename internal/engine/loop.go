@@ -38,6 +38,7 @@ type Loop struct {
 	cascader   *cascader
 	healer     *healer
 	committer  *committer
+	reporter   *reporter
 	// settled is whether no backfill was left after the last step.
 	settled bool
 	// endedAt is when the job first had nothing left but repairs. It doesn't wait for those that arise later.
@@ -57,6 +58,7 @@ func newLoop(s *startup) *Loop {
 	readers := backfill.NewReaders(l.feeds, s.head)
 
 	l.committer = newCommitter(s, l.catalog, reads, l.describe)
+	l.reporter = &reporter{pipeline: p, tables: l.catalog.Tables, feeds: l.feeds, readers: readers, samples: map[uint64][2]sample{}}
 	l.healer = newHealer(p, l.catalog, l.committer)
 	l.addCascadeRoles(s, reads, readers)
 	l.discovery = newDiscovery(s, l.catalog, reads, l.healer)
@@ -64,7 +66,8 @@ func newLoop(s *startup) *Loop {
 		descriptions: backfill.NewQueue[*descriptions](reads), discovery: l.discovery, surveyor: l.surveyor, healer: l.healer, committer: l.committer}
 	l.inbox = &inbox{log: p.Logger, catalog: l.catalog, sequence: l.sequence, feeds: l.feeds, readers: readers,
 		changelog: p.Sink.Changelog, cascader: l.cascader, healer: l.healer, committer: l.committer, repaired: map[string]int{}}
-	l.stopRule = &stopRule{stop: &source.Stop, stream: s.stream, goal: s.history.goal, at: s.stopAt}
+	l.stopRule = &stopRule{stop: &source.Stop, stream: s.stream, goal: s.history.goal, at: s.stopAt,
+		passed: l.aligns() && s.stream.Reached(s.stopAt)}
 	l.follower = &follower{ctx: s.ctx, stop: s.stop, pipeline: p, stream: s.stream, sequence: l.sequence, catalog: l.catalog, feeds: l.feeds,
 		buffer: reads.Buffer, pacer: backfill.Pacer{Rate: reads.Rate, Runtime: p.Runtime},
 		stopRule: l.stopRule, discovery: l.discovery, surveyor: l.surveyor, cascader: l.cascader, healer: l.healer, committer: l.committer,
@@ -93,11 +96,13 @@ func (l *Loop) addCascadeRoles(s *startup, reads *backfill.Config, readers *back
 func (l *Loop) describe(head *checkpoint.Head) checkpoint.State {
 	l.cascader.review()
 	head.Discovered, head.Surveyed, head.Heartbeat.Backlogs = l.discovery.hasFirstTables(), true, l.repairer.backlogs()
-	head.Heartbeat.CurrentAsOf, head.Heartbeat.Risks, head.Heartbeat.Waits = l.follower.current(), append(l.surveyor.risks(), l.healer.currentRisks()...), l.feeds.LockWaits()
+	head.Heartbeat.CurrentAsOf, head.Heartbeat.Risks, head.Heartbeat.Waits = l.follower.current(), append(l.surveyor.risks(), l.healer.currentRisks()...), l.reporter.waits()
+	head.Heartbeat.Stalls, head.Heartbeat.Rates = l.pipeline.Monitor.Waits(), l.reporter.rates()
 	return checkpoint.State{Tables: l.catalog.Tables, Graph: l.cascader.graph, Repairs: l.cascader.repairs}
 }
 
 func (l *Loop) close() {
+	l.reporter.close()
 	l.workers.Wait()
 	l.feeds.Close()
 	l.repairer.close()
@@ -175,9 +180,10 @@ func (l *Loop) betweenTransactions(drained bool) error {
 	l.feeds.CancelRetired()
 	l.announceSettled()
 	l.discovery.start()
-	if l.stop.Err() == nil {
+	if l.startsReads() {
 		l.backfiller.start()
 	}
+	l.reporter.look()
 	urgent, err := l.repair()
 	if err != nil {
 		return err
@@ -196,7 +202,7 @@ func (l *Loop) betweenTransactions(drained bool) error {
 func (l *Loop) repair() (urgent bool, err error) {
 	ending := !l.endedAt.IsZero()
 	l.cascader.review()
-	if l.stop.Err() == nil {
+	if l.startsReads() {
 		l.surveyor.start()
 		if err := l.repairer.start(ending); err != nil {
 			return false, err
@@ -205,6 +211,11 @@ func (l *Loop) repair() (urgent bool, err error) {
 	awaitsCommit, err := l.repairer.advance()
 	return awaitsCommit && (ending || !l.follower.buffer.HasChanges()), err
 }
+
+// aligns reports whether the run only takes the stream to a position for a handover. A read would take it further.
+func (l *Loop) aligns() bool { return l.pipeline.Job.AlignAt != "" }
+
+func (l *Loop) startsReads() bool { return l.stop.Err() == nil && !l.aligns() }
 
 // announceSettled logs each time that no backfill is left.
 func (l *Loop) announceSettled() {
@@ -223,7 +234,7 @@ func (l *Loop) announceSettled() {
 // holdsStream reports whether the stream must stay where it is. Only a backfill
 // takes it past the stop, as that reads the table as it is now.
 func (l *Loop) holdsStream() bool {
-	return l.stopRule.hasPassed() && l.discovery.hasFirstTables() && len(l.catalog.Tables.Unsettled()) == 0
+	return l.stopRule.hasPassed() && (l.aligns() || l.discovery.hasFirstTables() && len(l.catalog.Tables.Unsettled()) == 0)
 }
 
 // atEnd reports whether the job has done all that its modes ask.
@@ -239,7 +250,7 @@ func (l *Loop) awaitsRepairs() bool {
 	if l.endedAt.IsZero() || l.surveyor.busy() {
 		l.endedAt = l.pipeline.Runtime.Now()
 	}
-	if !l.repairer.owes(l.endedAt) && !l.surveyor.busy() {
+	if l.aligns() || !l.repairer.owes(l.endedAt) && !l.surveyor.busy() {
 		return false
 	} else if !l.holdsStream() {
 		return true
@@ -259,6 +270,9 @@ func (l *Loop) conclude() (done bool, err error) {
 	}
 	if !l.atEnd() || l.awaitsRepairs() {
 		return false, nil
+	}
+	if l.aligns() {
+		return true, nil
 	}
 	l.discovery.warnOfUnlisted()
 	l.log.Info("caught up", "at", l.stream.Position().String())

@@ -175,6 +175,7 @@ func (r *repairer) ready(f *backfill.Feed, positions []int) error {
 	if err := r.committer.barrier(); err != nil || f.Retired() {
 		return err
 	}
+	defer p.AwaitSink("index a table", f.Copy.Name.Whole())()
 	p.Monitor.SetAltering(true) // it takes as long as the table is large
 	defer p.Monitor.SetAltering(false)
 	err := p.Sink.Reader.Index(r.ctx, f.Copy, positions)

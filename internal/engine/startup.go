@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -130,7 +131,7 @@ func (s *startup) decode() (err error) {
 	if s.saved, err = s.pipeline.DecodeCheckpoint(s.entries); err != nil {
 		return err
 	}
-	return pipeline.CheckIdentity(s.pipeline.Job, s.saved)
+	return errors.Join(pipeline.CheckIdentity(s.pipeline.Job, s.saved), pipeline.CheckRenamed(s.saved))
 }
 
 func (s *startup) loadCheckpoint() error {
@@ -147,16 +148,19 @@ func (s *startup) loadCheckpoint() error {
 	if err := s.decode(); err != nil {
 		return err
 	}
-	s.inspector = pipeline.NewInspector(p, s.saved.Ledger.Instance)
+	if err := p.First.Confirm(s.saved); err != nil {
+		return err
+	}
+	s.inspector = pipeline.NewInspector(p, &s.saved.Ledger)
 	return p.UseSink(s.ctx, func(ctx context.Context) error { return pipeline.CheckShardCount(ctx, p.Config, s.saved) })
 }
 
 // review refuses a job that can't work, naming all that is wrong. A process that has run it checks only the source again.
 func (s *startup) review() error {
-	r, first := preflight.New(s.pipeline), !s.history.Claimed
+	r, first := preflight.New(s.pipeline), !s.history.Claimed && s.pipeline.Job.AlignAt == ""
 	err := r.Source(s.ctx)
 	if err == nil && first {
-		r.Selection(s.saved)
+		r.Selection(s.ctx, s.saved)
 		if err = r.Admissions(s.ctx, s.entries, s.inspector); err == nil {
 			err = r.Sink(s.ctx)
 		}
@@ -189,7 +193,7 @@ func (s *startup) readSource() (err error) {
 		return err
 	}
 	if stop := &p.Job.Source.Stop; stop.Mode == job.StopSpecific {
-		if s.stopAt, err = p.Log.Parse(stop.Position()); err != nil {
+		if s.stopAt, err = p.Log.Parse(cmp.Or(p.Job.AlignAt, stop.Position())); err != nil {
 			return err
 		}
 	}
@@ -229,7 +233,7 @@ func (s *startup) claim() error {
 	}); err != nil {
 		return err
 	}
-	s.history.Claimed = true
+	s.history.Claimed, s.pipeline.IsWriter = true, true
 	crash.At(crash.Claimed)
 	if !maps.EqualFunc(s.entries, claimed, bytes.Equal) {
 		return change.Transient(errors.New("the job's earlier writer committed once more"))
@@ -259,6 +263,9 @@ func (s *startup) addModels() error {
 func (s *startup) survey() error {
 	if s.loop.surveyor.reviewUndefined(); s.gap != "" {
 		s.loop.cascader.doubtAll()
+	}
+	for _, name := range s.saved.Unrepaired {
+		s.loop.cascader.sweepBelow(name, cascade.Anything, s.loop.cascader.causeNow(name))
 	}
 	if s.saved.Surveyed || s.past == nil && len(s.saved.Tables) == 0 {
 		return nil
@@ -321,7 +328,10 @@ func (s *startup) recover() error {
 		}
 	}
 	l.committer.endRecovery()
-	return l.committer.barrier()
+	if err := l.committer.barrier(); err != nil {
+		return err
+	}
+	return showCurrent(s.ctx, s.pipeline, l.catalog.Tables)
 }
 
 func (s *startup) actOnRefusal() error {

@@ -170,6 +170,7 @@ func (d *draft) checkChangelog() {
 		events.Server = cmp.Or(events.Server, map[bool]string{false: "mysql_binlog_source", true: "postgres_cdc_source"}[d.readsPostgres()])
 	}
 	events.Database = d.job.Source.Database()
+	d.job.prefixIsName = events.Server == ""
 	events.Server, events.Keyed, events.Zone = cmp.Or(events.Server, d.job.Name), isKafka, d.job.Source.Zone
 	switch d.checkConsumers(); {
 	case scheme == schemeConsole:

@@ -22,6 +22,11 @@ const (
 
 func literalGlob(name string) glob { return glob(name) }
 
+// literal returns the one name that a glob without wildcards matches.
+func (g glob) literal() (string, bool) {
+	return string(g), !slices.Contains(g, anyRun) && !slices.Contains(g, anyOne)
+}
+
 func (g glob) match(name string, foldCase bool) bool {
 	// After a mismatch, only the last * need take one more character.
 	next, offset := 0, 0
@@ -92,10 +97,11 @@ func parseExactName(text string, size int) ([]string, error) {
 	}
 	names := make([]string, size)
 	for i, part := range parts {
-		if slices.Contains(part, anyRun) || slices.Contains(part, anyOne) {
+		name, isExact := part.literal()
+		if !isExact {
 			return nil, fmt.Errorf("%s has a wildcard, which is not supported here; write the exact name", tree.Shown(text))
 		}
-		names[i] = string(part)
+		names[i] = name
 	}
 	return names, nil
 }

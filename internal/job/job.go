@@ -23,6 +23,8 @@ type Job struct {
 	Pipeline change.Pipeline
 	// FirstName is the name that the pipeline's sink had at its first start, which its slot keeps. It is empty for one that had none.
 	FirstName string
+	// AlignAt, unless empty, is the position at which a run stops for a handover. Such a run starts no read of a table.
+	AlignAt string
 	// Strict refuses a job that has warnings about its own text.
 	Strict bool
 	// Shard is this process's share of the tables that Source selects.
@@ -36,6 +38,9 @@ type Job struct {
 
 	// secrets are the masks' keys, and the URLs' passwords as written and decoded, even where an option overrides them.
 	secrets []Secret
+	// firstJob is the job's name at its first start, if it has been renamed. prefixIsName means that topics are named after that.
+	firstJob     string
+	prefixIsName bool
 	// ordinal counts the pipelines before this one that have its source, and sharesSink says that one of them writes to the same place.
 	ordinal    int
 	sharesSink bool

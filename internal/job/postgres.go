@@ -77,7 +77,9 @@ func (s *Source) HasSlot() bool { return s.Database() != "" && s.Start.Mode != S
 // SlotName is that of the shard's replication slot. The source stores it, so it must never change.
 func (j *Job) SlotName() string { return j.nameAtSource(cmp.Or(j.Source.slot, j.defaultSlot())) }
 
-func (j *Job) defaultSlot() string { return joined("_", "tailrace", j.Name, j.Pipeline.Source) }
+func (j *Job) defaultSlot() string {
+	return joined("_", "tailrace", cmp.Or(j.firstJob, j.Name), j.Pipeline.Source)
+}
 
 // PublicationName is that of the shard's publication. Shards share one that the job names.
 func (j *Job) PublicationName() string {

@@ -117,6 +117,16 @@ func (s *Selector) Unmatched(existing []change.TableName) []string {
 	return unmatched
 }
 
+// DatabaseOf returns the one database that an entry from Unmatched is for, or "".
+func (s *Selector) DatabaseOf(entry string) string {
+	for _, e := range s.include {
+		if name, isLiteral := e.database.literal(); e.text == entry && isLiteral {
+			return name
+		}
+	}
+	return ""
+}
+
 // FoldCase returns the same selector ignoring case, for servers with
 // lower_case_table_names.
 func (s *Selector) FoldCase() *Selector {

@@ -23,6 +23,18 @@ const (
 	shardSuffix = ".shard-%d"
 )
 
+// HandoverShard has no tables. Its checkpoint is the plan of a change to the number of shards.
+var HandoverShard = Shard{Index: -1, Count: 1}
+
+// ShardsOf returns those of a job that has so many, or for 0 is one process.
+func ShardsOf(count int) []Shard {
+	shards := make([]Shard, max(count, 1))
+	for i := range count {
+		shards[i] = Shard{i, count}
+	}
+	return shards
+}
+
 func (s Shard) String() string { return fmt.Sprintf("%d/%d", s.Index, s.Count) }
 
 func parseShard(text string) (Shard, error) {
@@ -63,6 +75,8 @@ func (j *Job) CheckpointName() string {
 func (j *Job) withShard(name string) string {
 	if j.Shard.Count == 0 {
 		return name
+	} else if j.Shard == HandoverShard {
+		return name + ".handover"
 	}
 	return name + fmt.Sprintf(shardSuffix, j.Shard.Index)
 }
@@ -88,6 +102,8 @@ func (j *Job) Directory() string {
 	}
 	if j.Shard.Count == 0 {
 		return path
+	} else if j.Shard == HandoverShard {
+		return filepath.Join(path, change.BookkeepingPrefix, "handover")
 	}
 	return filepath.Join(path, fmt.Sprint("shard-", j.Shard.Index))
 }
@@ -97,6 +113,40 @@ func (j *Job) AsShard(s Shard) *Job {
 	other := *j
 	other.Shard = s
 	return &other
+}
+
+// FirstKnownAs returns the job with the names that it and its sink had at their first start. Its slot and its topics keep those.
+// An empty name of the job means that it has never been renamed.
+func (j *Job) FirstKnownAs(job, sink string) *Job {
+	first := *j
+	first.firstJob, first.FirstName = job, sink
+	if e := &first.Sink.Events; j.prefixIsName && job != "" {
+		if prefix, is := strings.CutSuffix(e.HeartbeatTopic, "."+e.Server); is {
+			e.HeartbeatTopic = prefix + "." + job
+		}
+		if name, is := strings.CutPrefix(e.TransactionTopic, e.Server+"."); is {
+			e.TransactionTopic = job + "." + name
+		}
+		e.Server = job
+	}
+	return &first
+}
+
+// FirstJob is what FirstKnownAs was given.
+func (j *Job) FirstJob() string { return j.firstJob }
+
+// AligningAt returns the job that runs up to a position for a handover.
+func (j *Job) AligningAt(position string) *Job {
+	aligning := *j
+	aligning.AlignAt, aligning.Source.Stop = position, Stop{Mode: StopSpecific}
+	return &aligning
+}
+
+// Probing returns the job as a command runs it beside its process, which the job's own replica id would cut off.
+func (j *Job) Probing() *Job {
+	probing := *j
+	probing.Source.ServerID = 0
+	return &probing
 }
 
 // CanShard reports whether several processes can share the sink.

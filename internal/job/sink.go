@@ -29,6 +29,8 @@ type Sink struct {
 	TakeOver bool
 	// Cluster, if set, is the ClickHouse cluster on which tables are created, replicated.
 	Cluster string
+	// ViewSuffix, if set, follows a table's name in that of a ClickHouse view of its current rows.
+	ViewSuffix string
 	// BinaryEncoding is how existing ClickHouse tables hold binary columns: "raw",
 	// "hex" or "base64", or "" if the job doesn't say.
 	BinaryEncoding string
@@ -190,6 +192,7 @@ const (
 	keyCustomSQL      = "sink.custom_sql"
 	keySinkTables     = "sink.tables"
 	keyCluster        = "sink.cluster"
+	keyViewSuffix     = "sink.view-suffix"
 	keyPartsPerSecond = "sink.parts-per-second"
 	keySessions       = "sink.parallelism"
 	keyBinaryEncoding = "sink.binary-encoding"
@@ -249,6 +252,11 @@ var targetOptionRows = []option{{
 		"column-types: {city: LowCardinality(String)}}]`. `table` is a glob of source names; later entries win.",
 	binding: binding{takes: "list of objects", shape: objectsShape, apply: (*draft).setTableRules},
 }, {
+	key: keyViewSuffix,
+	help: "Gives each ClickHouse table a view that shows only its current rows and its own columns, so that readers need no `FINAL`. " +
+		"The view's name is the table's with this suffix, such as `_current`.",
+	binding: plainText("text", func(d *draft) *string { return &d.job.Sink.ViewSuffix }),
+}, {
 	key:     keyCluster,
 	help:    "Creates replicated ClickHouse tables `ON CLUSTER`.",
 	binding: plainText("text", func(d *draft) *string { return &d.job.Sink.Cluster }),
@@ -290,7 +298,7 @@ func (d *draft) checkSink() {
 	if sink.Endpoint.Scheme == "" || d.failed[keySinkURL] {
 		return
 	}
-	d.onlyFor(isClickHouse(sink.Endpoint.Scheme), "ClickHouse", keySinkTables, keyCluster, keyBinaryEncoding, keyPartsPerSecond)
+	d.onlyFor(isClickHouse(sink.Endpoint.Scheme), "ClickHouse", keySinkTables, keyCluster, keyBinaryEncoding, keyPartsPerSecond, keyViewSuffix)
 	d.onlyFor(sink.Parallelism == 1 || sink.Endpoint.Scheme == "mysql" || sink.Endpoint.Scheme == "postgres", "MySQL and PostgreSQL", keySessions)
 	d.onlyFor(isPipe(sink.Endpoint.Scheme), "stdout: and the console", keyState)
 	d.onlyFor(sink.Endpoint.Scheme == schemeConsole, "the console", keyPrintData)

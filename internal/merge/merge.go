@@ -42,6 +42,9 @@ func (o *Opener) Open(ctx context.Context) (*change.Sink, error) {
 	if outer.RowWriter, outer.SinkTables, outer.StateStore, outer.Rules = s, s, s, s; inner.Reader != nil {
 		outer.Reader = reader{inner.Reader, s}
 	}
+	if inner.ShowCurrent != nil {
+		outer.ShowCurrent = s.showCurrent
+	}
 	if inner.Adopter != nil {
 		outer.Adopter = adopter{inner.Adopter}
 	}

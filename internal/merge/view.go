@@ -99,4 +99,26 @@ func (s *sink) show(ctx context.Context, member change.TableName) error {
 	})
 }
 
+// showCurrent gives a merged table one view of current rows, and so too the view over the tables of several sources.
+func (s *sink) showCurrent(ctx context.Context, copies []*change.Copy) error {
+	var inner []*change.Copy
+	seen := map[*table]bool{}
+	for _, c := range copies {
+		t := s.tableOf(c.Name)
+		if c.Name.Member == "" || t == nil {
+			inner = append(inner, c.At(c.Name.Whole()))
+			continue
+		} else if seen[t] {
+			continue
+		}
+		seen[t], inner = true, append(inner, &t.Copy)
+		if v, err := s.viewWith(ctx, c.Name, &t.Copy); change.IsTransient(err) {
+			return err
+		} else if err == nil && v != nil {
+			inner = append(inner, &change.Copy{Name: v.Name, Layout: v.Layout})
+		}
+	}
+	return s.Sink.ShowCurrent(ctx, inner)
+}
+
 func sameTable(a, b change.Copy) bool { return a.ID == b.ID && a.Layout.SameTable(b.Layout) }

@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,29 +59,54 @@ func otherJob(j *job.Job, difference string) error {
 		"or if it is the same job, changed on purpose, %s", j.Name, difference, cure)
 }
 
-// A FirstStart finds the name under which a pipeline has made its slot, which its checkpoint tells. So a sink may move into sinks:, or be renamed there.
-type FirstStart struct {
-	Job      *job.Job
-	OpenSink func(context.Context) (*change.Sink, error)
-	named    atomic.Pointer[job.Job]
+// CheckRenamed refuses the checkpoint of a job's old name.
+func CheckRenamed(saved *checkpoint.Checkpoint) error {
+	if saved.RenamedTo == "" {
+		return nil
+	}
+	return fmt.Errorf("the job is being renamed to %q; run tailrace rename again to finish that, and start it under the new name", saved.RenamedTo)
 }
 
-// Named returns the job with its FirstName. Once it has read that, it needs the sink no more.
+// A FirstStart finds the names under which a pipeline has made its slot and its topics, which its checkpoint tells.
+// So a job may be renamed, and a sink may move into sinks:, or be renamed there.
+type FirstStart struct {
+	Job *job.Job
+	// Load reads the checkpoint.
+	Load func(context.Context) (change.Entries, error)
+	// Lenient has it take the job as it is given if the sink can't be read, for a command that only looks.
+	Lenient bool
+	// stored is set once a checkpoint has told, and assumed while there was none.
+	stored  atomic.Pointer[job.Job]
+	assumed atomic.Bool
+}
+
+// Named returns the job with its first names. Once a checkpoint has told them, it needs the sink no more.
 func (f *FirstStart) Named(ctx context.Context) (*job.Job, error) {
-	if f.Job.Pipeline.Sink == "" || !f.Job.Source.HasSlot() || f.named.Load() != nil {
-		return cmp.Or(f.named.Load(), f.Job), nil
+	if named := f.stored.Load(); named != nil {
+		return named, nil
 	}
-	sink, err := f.OpenSink(ctx)
-	if err != nil {
+	entries, err := f.Load(ctx)
+	if err != nil && !f.Lenient {
 		return nil, err
 	}
-	defer sink.Close()
-	named := *f.Job
-	if saved, err := checkpoint.Load(ctx, sink); err == nil {
-		named.FirstName = saved.FirstName
-	} else if !errors.Is(err, checkpoint.ErrNone) {
-		return nil, err
+	return f.NamedBy(entries), nil
+}
+
+// NamedBy is Named for a caller that has the checkpoint's entries.
+func (f *FirstStart) NamedBy(entries change.Entries) *job.Job {
+	head, err := checkpoint.DecodeHead(entries[checkpoint.HeadEntry])
+	if err != nil { // there is none, or whoever reads it says what is wrong
+		f.assumed.Store(true)
+		return f.Job
 	}
-	f.named.Store(&named)
-	return &named, nil
+	f.stored.Store(f.Job.FirstKnownAs(head.FirstJob, head.FirstName))
+	return f.stored.Load()
+}
+
+// Confirm has a pipeline connect again if its checkpoint has arrived, from a rename or a handover, since its ends were opened. f may be nil.
+func (f *FirstStart) Confirm(saved *checkpoint.Checkpoint) error {
+	if f == nil || !f.assumed.Swap(false) || saved.FirstJob == f.Job.FirstJob() && saved.FirstName == f.Job.FirstName {
+		return nil
+	}
+	return change.Transient(errors.New("the job's checkpoint has just arrived"))
 }

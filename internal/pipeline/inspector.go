@@ -17,15 +17,15 @@ const IdleCommitEvery = 5 * time.Second
 // An Inspector answers a catalog's questions about the sink. Its caller must have the sink to itself.
 type Inspector struct {
 	pipeline *Pipeline
-	instance change.Instance
+	ledger   *catalog.Ledger
 	// idle holds the checkpoints of other jobs that were seen to stand still, and busy the jobs seen to commit.
 	idle map[change.Instance]time.Time
 	busy map[change.Instance]bool
 }
 
-// NewInspector returns an inspector for the job whose tables bear an instance.
-func NewInspector(p *Pipeline, instance change.Instance) *Inspector {
-	return &Inspector{pipeline: p, instance: instance, idle: map[change.Instance]time.Time{}, busy: map[change.Instance]bool{}}
+// NewInspector returns an inspector for the job that has a ledger.
+func NewInspector(p *Pipeline, ledger *catalog.Ledger) *Inspector {
+	return &Inspector{pipeline: p, ledger: ledger, idle: map[change.Instance]time.Time{}, busy: map[change.Instance]bool{}}
 }
 
 // Answer fills in a question's answer.
@@ -135,7 +135,7 @@ type otherWriter struct {
 
 // otherWriters returns the other jobs that write to a table, and are not known to have stopped.
 func (i *Inspector) otherWriters(ctx context.Context, name change.TableName, stamp change.CopyID) (writers []otherWriter, err error) {
-	if stamp.Instance == i.instance {
+	if i.ledger.Made(stamp) {
 		return nil, nil
 	}
 	var others []change.OtherJob
@@ -146,10 +146,10 @@ func (i *Inspector) otherWriters(ctx context.Context, name change.TableName, sta
 	for _, other := range others {
 		head, damage := checkpoint.DecodeHead(other.Entry)
 		w := otherWriter{other.Name, head.Ledger.Instance, head.Heartbeat}
-		if damage != nil || w.Stopped || w.instance == i.instance || i.idle[w.instance].Equal(w.SavedAt) {
+		if damage != nil || w.Stopped || w.instance == i.ledger.Instance || i.idle[w.instance].Equal(w.SavedAt) {
 			continue
 		}
-		if i.pipeline.Sink.Changelog || stamp.Instance == w.instance {
+		if i.pipeline.Sink.Changelog || head.Ledger.Made(stamp) {
 			writers = append(writers, w)
 		}
 	}

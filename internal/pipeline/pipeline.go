@@ -26,14 +26,19 @@ type Config struct {
 	Transforms transform.Chain
 	OpenSource func(context.Context) (*change.Source, error)
 	OpenSink   func(context.Context) (*change.Sink, error)
-	// AsShard returns the Config of another shard of the job.
-	AsShard func(job.Shard) Config
+	// Rewire returns the Config of another form of the job.
+	Rewire func(*job.Job) Config
+	// First, if set, knows the names that the ends were opened under.
+	First *FirstStart
 	// Siblings, if set, returns those of the job's other sinks for the same source.
 	Siblings func() []Config
 	Runtime  sched.Runtime
 	Logger   *slog.Logger
 	Monitor  *status.Monitor
 }
+
+// AsShard returns the Config of another shard of the job.
+func (c *Config) AsShard(shard job.Shard) Config { return c.Rewire(c.Job.AsShard(shard)) }
 
 // About names the pipeline in an error, if there is one and the job has names.
 func (c *Config) About(err error) error {
@@ -68,6 +73,8 @@ type Pipeline struct {
 	Sink *change.Sink
 	// SinkTimeout grows whenever it runs out, so that a write that is merely slow gets through.
 	SinkTimeout time.Duration
+	// IsWriter means that the open sink has been claimed.
+	IsWriter bool
 }
 
 // New returns a pipeline that is connected to neither end.
@@ -108,11 +115,17 @@ func (p *Pipeline) Close() {
 	if p.Source != nil {
 		p.Source.Close()
 	}
-	p.Sink, p.Source, p.Log = nil, nil, nil
+	p.Sink, p.Source, p.Log, p.IsWriter = nil, nil, nil, false
 }
 
 // UseSink gives up on a sink that has gone silent. The caller must have the sink to itself.
 func (p *Pipeline) UseSink(ctx context.Context, use func(context.Context) error) error {
+	return p.UseSinkTo(ctx, "answer", change.TableName{}, use)
+}
+
+// UseSinkTo is UseSink with the words for its wait, as AwaitSink takes them.
+func (p *Pipeline) UseSinkTo(ctx context.Context, to string, table change.TableName, use func(context.Context) error) error {
+	defer p.AwaitSink(to, table)()
 	limit := p.SinkTimeout
 	ctx, cancel := p.Runtime.WithTimeout(ctx, limit)
 	defer cancel()
@@ -140,11 +153,15 @@ func (p *Pipeline) ListTables(ctx context.Context) (own, others []change.TableNa
 func (p *Pipeline) DecodeCheckpoint(entries change.Entries) (*checkpoint.Checkpoint, error) {
 	saved, err := checkpoint.Decode(entries)
 	if err == nil && len(entries) == 0 {
-		token := base32.StdEncoding.EncodeToString(binary.LittleEndian.AppendUint64(nil, p.Runtime.Random()))
-		saved.FirstName = p.Job.FirstName
-		saved.Ledger.Instance = change.Instance{Token: strings.ToLower(token[:10]), Shard: p.Job.Shard.Index, Shards: p.Job.Shard.Count}
+		saved.FirstName, saved.Ledger.Instance = p.Job.FirstName, p.NewInstance(p.Job.Shard)
 	}
 	return saved, err
+}
+
+// NewInstance returns what tells the tables of a new checkpoint from those of any other.
+func (p *Pipeline) NewInstance(shard job.Shard) change.Instance {
+	token := base32.StdEncoding.EncodeToString(binary.LittleEndian.AppendUint64(nil, p.Runtime.Random()))
+	return change.Instance{Token: strings.ToLower(token[:10]), Shard: shard.Index, Shards: shard.Count}
 }
 
 // AdmitsAtStart reports whether a restart takes in the tables that are new to the job.

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/checkpoint"
 	"github.com/tailrace-cdc/tailrace/internal/job"
+	"github.com/tailrace-cdc/tailrace/internal/sched"
 )
 
 // shardsProbed is how many of the first shards are looked for. Any one that has run tells how many there are.
@@ -15,32 +17,38 @@ const shardsProbed = 3
 
 // Shards returns the shards that a job has run as, or just the job as it is given if it has never run.
 func Shards(ctx context.Context, config Config) ([]job.Shard, error) {
-	count, found, err := findShardCount(ctx, config, func(int) bool { return true })
-	if !found {
-		count = config.Job.Shard.Count
+	found, err := FindShard(ctx, config, func(*checkpoint.Checkpoint) bool { return true })
+	if found == nil {
+		return job.ShardsOf(config.Job.Shard.Count), err
 	}
-	shards := []job.Shard{{}}
-	for i := range count {
-		shards = append(shards[:i], job.Shard{Index: i, Count: count})
-	}
-	return shards, err
+	return job.ShardsOf(found.Shards), err
 }
 
-// findShardCount returns the first count in the job's checkpoints that is wanted.
-func findShardCount(ctx context.Context, config Config, wanted func(count int) bool) (count int, found bool, err error) {
+// FindShard returns the first of the job's checkpoints that is wanted, or nil.
+func FindShard(ctx context.Context, config Config, wanted func(*checkpoint.Checkpoint) bool) (*checkpoint.Checkpoint, error) {
 	candidates := []job.Shard{config.Job.Shard, {}}
 	for i := 0; i < shardsProbed && config.Job.Sink.CanShard(); i++ {
 		candidates = append(candidates, job.Shard{Index: i, Count: shardsProbed})
 	}
-	for _, shard := range slices.Compact(candidates) {
-		saved, err := LoadShard(ctx, config, shard)
-		if err == nil && wanted(saved.Shards) {
-			return saved.Shards, true, nil
-		} else if err != nil && !errors.Is(err, checkpoint.ErrNone) {
-			return 0, false, err
+	candidates = slices.Compact(candidates)
+	// Each takes a connection of its own, so they share the wait for those.
+	saved, errs := make([]*checkpoint.Checkpoint, len(candidates)), make([]error, len(candidates))
+	workers := sched.NewWorkers(config.Runtime)
+	for i, shard := range candidates {
+		workers.Go(func() { saved[i], errs[i] = LoadShard(ctx, config, shard) })
+	}
+	workers.Wait()
+	for i, shard := range candidates {
+		if change.IsTransient(errs[i]) { // the server may not take so many at once
+			saved[i], errs[i] = LoadShard(ctx, config, shard)
+		}
+		if errs[i] == nil && wanted(saved[i]) {
+			return saved[i], nil
+		} else if errs[i] != nil && !errors.Is(errs[i], checkpoint.ErrNone) {
+			return nil, errs[i]
 		}
 	}
-	return 0, false, nil
+	return nil, nil
 }
 
 // LoadShard reads the checkpoint of one of the job's shards.
@@ -53,18 +61,29 @@ func LoadShard(ctx context.Context, config Config, shard job.Shard) (*checkpoint
 	return checkpoint.Load(ctx, sink)
 }
 
-// CheckShardCount refuses to divide a job's tables otherwise than its checkpoints do.
+// ErrHandover says that the job's tables must change hands before it can start as it is given.
+var ErrHandover = errors.New("its tables are handed over at its next start, once all of its earlier processes have stopped")
+
+// CheckShardCount returns ErrHandover if the job's checkpoints divide its tables otherwise than it does, or may.
 func CheckShardCount(ctx context.Context, config Config, saved *checkpoint.Checkpoint) (err error) {
-	stored, wanted, differs := saved.Shards, config.Job.Shard.Count, false
-	if config.Job.Sink.CanShard() && (saved.Position == nil || wanted > 0) {
-		stored, differs, err = findShardCount(ctx, config, func(count int) bool { return count != wanted })
+	wanted := config.Job.Shard.Count
+	if config.Job.AlignAt != "" || !config.Job.Sink.CanShard() {
+		return nil
 	}
-	if differs {
-		return fmt.Errorf("the job has run as %s, and is now started as %s, which would move tables between checkpoints; start it as before, "+
-			"or else: stop all of its processes, then start the new ones under another --name with sink.data_save_mode = DROP_DATA, "+
-			"which copies each table again beside its old copy (for Kafka keep sink.topic.prefix; for files choose another directory)", Processes(stored), Processes(wanted))
+	// Once a shard has a checkpoint, its own tells all.
+	found := saved
+	if saved.Position == nil {
+		found, err = FindShard(ctx, config, func(other *checkpoint.Checkpoint) bool { return other.Shards != wanted })
 	}
-	return err
+	switch {
+	case found == nil:
+		return err
+	case found.Shards != wanted:
+		return fmt.Errorf("the job has run as %s, and is now given as %s; %w", Processes(found.Shards), Processes(wanted), ErrHandover)
+	case found.HandingTo != nil:
+		return fmt.Errorf("the number of the job's shards has been changed; %w", ErrHandover)
+	}
+	return nil
 }
 
 // Processes words a number of shards.

@@ -28,9 +28,15 @@ type Review struct {
 // New returns a review that has found nothing yet.
 func New(p *pipeline.Pipeline) *Review { return &Review{pipeline: p} }
 
-// Add adds a finding.
+// Add adds a finding, with the statements that cure the errors among its arguments.
 func (r *Review) Add(fatal bool, format string, arguments ...any) {
-	r.Findings = append(r.Findings, change.Finding{Fatal: fatal, Text: fmt.Sprintf(format, arguments...)})
+	finding := change.Finding{Fatal: fatal, Text: fmt.Sprintf(format, arguments...)}
+	for _, argument := range arguments {
+		if err, is := argument.(error); is {
+			finding.Statements = append(finding.Statements, change.StatementsOf(err)...)
+		}
+	}
+	r.Findings = append(r.Findings, finding)
 }
 
 // ofText adds a finding about the job's own text.
@@ -84,13 +90,16 @@ func (r *Review) Sink(ctx context.Context) error {
 	}
 	return r.pipeline.UseSink(ctx, func(ctx context.Context) error {
 		findings, err := r.pipeline.Sink.Check(ctx, copies)
+		for i := range findings {
+			findings[i].AtSink = true
+		}
 		r.Findings = append(r.Findings, findings...)
 		return err
 	})
 }
 
 // Selection looks for the parts of a job that are for no table, and for copies that the job would read. It follows Source.
-func (r *Review) Selection(saved *checkpoint.Checkpoint) {
+func (r *Review) Selection(ctx context.Context, saved *checkpoint.Checkpoint) {
 	p, known := r.pipeline, slices.Concat(r.Tables, r.OtherShards)
 	for _, t := range saved.Tables {
 		known = append(known, t.Name)
@@ -98,6 +107,13 @@ func (r *Review) Selection(saved *checkpoint.Checkpoint) {
 	for _, part := range p.Selection.Unmatched(known) {
 		r.ofText(!p.Job.Source.FollowCreated, "%s matches no table that the source's user can see; correct it, "+
 			"GRANT SELECT on those tables, or pass --follow-new-tables to wait for them", part)
+		// A database of which the user sees nothing is more likely closed to it than empty.
+		database := p.Selection.DatabaseOf(part)
+		if database != "" && p.Source.ReadGrant != nil && !slices.ContainsFunc(known, func(name change.TableName) bool { return name.Database == database }) {
+			if grant := p.Source.ReadGrant(ctx, database); grant != "" {
+				r.Findings[len(r.Findings)-1].Statements = []string{grant}
+			}
+		}
 	}
 	for name := range p.Job.Source.Keys {
 		if canonical := p.Source.Canonical(name); !slices.Contains(known, canonical) && !p.Selection.LeavesToOthers(canonical) {

@@ -121,7 +121,7 @@ func (r *Review) admit(ctx context.Context, t *catalog.Table, inspector *pipelin
 			return err
 		}
 		inspector.Answer(ctx, q)
-		if q.Answer.Existing.Stamp.Instance == r.trial.Ledger().Instance { // the log may yet move or drop the job's own table
+		if new(r.trial.Ledger()).Made(q.Answer.Existing.Stamp) { // the log may yet move or drop the job's own table
 			q.Answer.Existing = change.ExistingTable{}
 		}
 	}

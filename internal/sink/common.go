@@ -3,6 +3,7 @@ package sink
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
@@ -45,4 +46,14 @@ func CopyError(c *change.Copy, err error) error {
 		return err
 	}
 	return &change.CopyError{CopyID: c.ID, Err: fmt.Errorf("write to %s: %w", c.Name, err)}
+}
+
+// LacksPrivileges is the finding that a statement cures.
+func LacksPrivileges(statement string) change.Finding {
+	return change.Problem(change.Fixed("the sink's user lacks privileges; ", statement))
+}
+
+// JobsIn returns the jobs whose checkpoints are in a database, or for "" all.
+func JobsIn(database string, jobs []change.OtherJob) []change.OtherJob {
+	return slices.DeleteFunc(jobs, func(j change.OtherJob) bool { return database != "" && j.Place != database })
 }

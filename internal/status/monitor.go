@@ -25,6 +25,9 @@ type Monitor struct {
 	tables    map[uint64]tableView
 	counts    Counts
 	slots     []change.Retention
+	needed    *change.NeededLog
+	position  change.Bookmark
+	waits     waits
 	// altering and wroteAt tell work that takes long from a job that is stuck.
 	altering bool
 	wroteAt  time.Time
@@ -68,7 +71,7 @@ func NewMonitor(job string, pipeline change.Pipeline, log *slog.Logger) *Monitor
 func (m *Monitor) Status(maxLag time.Duration) Status {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s, problem := Status{Job: m.job, Pipeline: m.pipeline, Phase: m.phase, Slots: m.slots}, ""
+	s, problem := Status{Job: m.job, Pipeline: m.pipeline, Phase: m.phase, Slots: m.slots, NeededLog: m.needed, Waits: m.Waits()}, ""
 	switch {
 	case m.phase == Starting:
 		problem = "the job is starting"
@@ -84,7 +87,7 @@ func (m *Monitor) Status(maxLag time.Duration) Status {
 	case m.altering || time.Since(m.wroteAt) < checkpoint.MaxAge:
 		problem = "a large transaction or a change to a copy's definition holds up the checkpoint"
 	default:
-		s.Phase, problem = Stuck, StuckProblem(&m.heartbeat)
+		s.Phase, problem = Stuck, StuckProblem(&m.heartbeat, s.Waits)
 	}
 	return assess(s, problem, &m.heartbeat, slices.Collect(maps.Values(m.tables)), maxLag)
 }
@@ -136,7 +139,7 @@ func (m *Monitor) SetPhase(phase Phase, cause string) {
 		m.counts.Retries++
 	}
 	if phase == Standby { // what this process knew is another's to tell now
-		m.heartbeat = checkpoint.Heartbeat{}
+		m.heartbeat, m.position, m.needed = checkpoint.Heartbeat{}, nil, nil
 		clear(m.tables)
 	}
 }
@@ -148,11 +151,18 @@ func (m *Monitor) SetAltering(altering bool) {
 	m.altering, m.wroteAt = altering, time.Now()
 }
 
-// ShowSlots takes what the source holds for the job.
-func (m *Monitor) ShowSlots(slots []change.Retention) {
+// ShowLog takes what the source holds for the job, and what the job needs of it.
+func (m *Monitor) ShowLog(slots []change.Retention, needed *change.NeededLog) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.slots = slots
+	m.slots, m.needed = slots, needed
+}
+
+// Head returns the position and the heartbeat of the last commit.
+func (m *Monitor) Head() *checkpoint.Head {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return &checkpoint.Head{Position: m.position, Heartbeat: m.heartbeat}
 }
 
 // ShowTables takes in tables that have changed, or with all set replaces those that it had.
@@ -172,8 +182,11 @@ func (m *Monitor) ShowTables(entries *catalog.Tables, tables []*catalog.Table, a
 	}
 }
 
-// Delivered counts writes that the sink has taken, each with its source table. The heartbeat is nil unless they were committed.
-func (m *Monitor) Delivered(writes []change.Write, tables []change.TableName, heartbeat *checkpoint.Heartbeat, took time.Duration) {
+// Delivered counts writes that the sink has taken, each with its source table. The head is nil unless they were committed.
+func (m *Monitor) Delivered(writes []change.Write, tables []change.TableName, head *checkpoint.Head, took time.Duration) {
+	if len(writes) > 0 {
+		m.waits.forgetLast()
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for i, w := range writes {
@@ -189,9 +202,9 @@ func (m *Monitor) Delivered(writes []change.Write, tables []change.TableName, he
 		m.counts.Bytes += uint64(w.Batch.Bytes())
 	}
 	m.counts.SinkTime += took
-	if heartbeat != nil {
+	if head != nil {
 		m.counts.Commits++
-		m.heartbeat = *heartbeat
+		m.heartbeat, m.position = head.Heartbeat, head.Position
 	}
 }
 

@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
@@ -22,6 +23,13 @@ var bestToWorst = []Phase{Finished, Running, Standby, Starting, Stopped, Retryin
 func (s *Status) Absorb(part *Status, about func(problem string) string) {
 	for _, problem := range part.Problems {
 		s.Problems = append(s.Problems, about(problem))
+	}
+	for _, w := range part.Waits {
+		w.For += strings.TrimSuffix(" ("+about(""), ": ") + ")"
+		s.Waits = append(s.Waits, w)
+	}
+	if part.NeededLog != nil && (s.NeededLog == nil || exceeds(part.NeededLog.AgeSeconds, s.NeededLog.AgeSeconds)) {
+		s.NeededLog = part.NeededLog
 	}
 	s.Tables, s.Slots = append(s.Tables, part.Tables...), append(s.Slots, part.Slots...)
 	s.Phase = bestToWorst[max(slices.Index(bestToWorst, s.Phase), slices.Index(bestToWorst, part.Phase))]

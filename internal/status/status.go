@@ -44,6 +44,10 @@ type Status struct {
 	// CheckpointAgeSeconds is nil if there is no checkpoint.
 	CheckpointAgeSeconds *float64      `json:"checkpoint_age_seconds"`
 	Tables               []TableStatus `json:"tables"`
+	// Waits are what has held the job up for some seconds.
+	Waits []change.Wait `json:"waits,omitempty"`
+	// NeededLog is the oldest that any shard or pipeline needs for a restart. Only MySQL, which purges its log by age, has it.
+	NeededLog *change.NeededLog `json:"needed_log,omitempty"`
 	// Slots holds the job's replication slot, or those of its shards. Only PostgreSQL has them.
 	Slots []change.Retention `json:"slots,omitempty"`
 	// Shards is left out for a job that is one process.
@@ -75,6 +79,9 @@ type TableStatus struct {
 	// RowsCopied and RowsEstimated are the progress of a backfill.
 	RowsCopied    int64 `json:"rows_copied"`
 	RowsEstimated int64 `json:"rows_estimated"`
+	// RowsPerSecond and SecondsLeft are left out until a backfill has got further. The second rests on the estimate.
+	RowsPerSecond int64 `json:"rows_per_second,omitempty"`
+	SecondsLeft   int64 `json:"seconds_left,omitempty"`
 	// Warning says why a live copy may be wrong.
 	Warning string `json:"warning,omitempty"`
 	// Waiting says what holds its backfill up.
@@ -145,11 +152,14 @@ func assess(s Status, problem string, v *checkpoint.Heartbeat, tables []tableVie
 	if s.LagSeconds != nil && *s.LagSeconds > (maxLag+v.CommitEvery).Seconds() {
 		add("the copy is %s behind the source", (time.Duration(*s.LagSeconds) * time.Second).String())
 	}
-	s.Problems = append(s.Problems, v.Risks...)
+	s.Problems, s.NeededLog = append(s.Problems, v.Risks...), aged(s.NeededLog, now)
 	unsettled := false
 	for _, t := range tables {
 		if t.Waiting, t.PendingRepairs = v.Waits[t.id], v.Backlogs[t.id].Count; t.Warning != "" {
 			add("table %s may be wrong: %s", t.Name, t.Warning)
+		}
+		if rate := v.Rates[t.id]; rate > 0 && t.State == catalog.Backfilling && (s.Phase == Running || s.Phase == Stuck) {
+			t.RowsPerSecond, t.SecondsLeft = rate, (max(0, t.RowsEstimated-t.RowsCopied)+rate-1)/rate
 		}
 		if t.State == catalog.Parked {
 			add("table %s is parked: %s", t.Name, t.Reason)
@@ -165,7 +175,23 @@ func assess(s Status, problem string, v *checkpoint.Heartbeat, tables []tableVie
 	return s
 }
 
+// aged returns a needed log with its age and the time that it has left. It takes nil.
+func aged(needed *change.NeededLog, now time.Time) *change.NeededLog {
+	if needed == nil || needed.WrittenAt.IsZero() {
+		return needed
+	}
+	log, age := *needed, max(0, now.Sub(needed.WrittenAt))
+	if log.AgeSeconds = new(age.Seconds()); log.Kept > 0 {
+		log.PurgeSeconds = new(max(0, log.Kept-age).Seconds())
+	}
+	return &log
+}
+
 // StuckProblem is that of a job which runs and doesn't commit.
-func StuckProblem(v *checkpoint.Heartbeat) string {
-	return fmt.Sprintf("nothing has been committed for %s; see the job's log", time.Since(v.SavedAt).Round(time.Second))
+func StuckProblem(v *checkpoint.Heartbeat, waits []change.Wait) string {
+	cause := "see the job's log"
+	if len(waits) > 0 {
+		cause = "the job is waiting for " + waits[len(waits)-1].String()
+	}
+	return fmt.Sprintf("nothing has been committed for %s; %s", time.Since(v.SavedAt).Round(time.Second), cause)
 }

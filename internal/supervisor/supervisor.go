@@ -10,6 +10,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/backfill"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/handover"
 	"github.com/tailrace-cdc/tailrace/internal/job"
 	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 	"github.com/tailrace-cdc/tailrace/internal/status"
@@ -40,6 +41,11 @@ func Run(stop context.Context, config pipeline.Config, limits backfill.Limits) e
 	for pause := firstPause; ; pause = min(2*pause, maxPause) {
 		began := runtime.Now()
 		err := engine.Run(abort, stop, p, history, limits)
+		if errors.Is(err, pipeline.ErrHandover) {
+			if err = handover.Settle(stop, config, func(stop context.Context, old pipeline.Config) error { return Run(stop, old, limits) }); err == nil {
+				continue
+			}
+		}
 		var gap *change.GapError
 		switch {
 		case err == nil || errors.Is(err, change.ErrNoReader):

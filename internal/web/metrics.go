@@ -3,6 +3,7 @@ package web
 import (
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -32,6 +33,9 @@ var (
 	estimatedRows  = newMetric("backfill_estimated_rows", "The source's estimate of the rows for a backfill under way.", "table")
 	slotHeld       = newMetric("slot_held_bytes", "WAL that the source keeps for the job's replication slot.", "slot")
 	slotSafe       = newMetric("slot_safe_bytes", "WAL that the source may yet write before it gives the slot up. Absent without a limit.", "slot")
+	logAge         = newMetric("needed_log_age_seconds", "Age of the oldest binlog that a restart needs.")
+	logLeft        = newMetric("needed_log_purge_seconds", "The least time until the source may purge that binlog. Absent if it keeps it for good.")
+	waiting        = newMetric("waiting_seconds", "How long the job's oldest wait has lasted. 0 while it has none.")
 	adjusted       = newMetric("adjusted_values_total", "Values that were changed to fit. A sink's go by the copy's names.", "table", "column")
 )
 
@@ -120,6 +124,14 @@ func (s scrape) addJob(status status.Status) {
 	for _, slot := range status.Slots {
 		if s.add(slotHeld, float64(slot.HeldBytes), slot.Slot); slot.SafeBytes != nil {
 			s.add(slotSafe, float64(*slot.SafeBytes), slot.Slot)
+		}
+	}
+	if s.add(waiting, 0); len(status.Waits) > 0 {
+		s.add(waiting, time.Since(status.Waits[0].Since).Seconds())
+	}
+	if log := status.NeededLog; log != nil && log.AgeSeconds != nil {
+		if s.add(logAge, *log.AgeSeconds); log.PurgeSeconds != nil {
+			s.add(logLeft, *log.PurgeSeconds)
 		}
 	}
 	if status.LagSeconds != nil {

@@ -13,6 +13,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
@@ -26,20 +27,48 @@ var page embed.FS
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
-// Serve answers requests until ctx ends, and closes the listener. A failure is logged, and the job goes on.
-func Serve(ctx context.Context, listener net.Listener, gauges status.Gauges, log *slog.Logger) {
-	recent := &history{}
-	go recent.record(ctx, gauges.Read)
-	server := &http.Server{
-		Handler:     routes(gauges, recent),
+// A Server answers requests about the pipelines that it was last shown. Its failure is logged, and the job goes on.
+type Server struct {
+	listener net.Listener
+	log      *slog.Logger
+	server   http.Server
+	recent   history
+	gauges   atomic.Pointer[status.Gauges]
+	handler  atomic.Pointer[http.Handler]
+	ctx      context.Context
+	cancel   context.CancelFunc
+}
+
+// NewServer returns one that answers from its first Show on.
+func NewServer(listener net.Listener, log *slog.Logger) *Server {
+	s := &Server{listener: listener, log: log}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.server = http.Server{
+		Handler:     http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*s.handler.Load()).ServeHTTP(w, r) }),
 		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
 		MaxHeaderBytes: 64 << 10,
 		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		log.Error("status and metrics are no longer served; restart the job to have them back", "error", err)
+	return s
+}
+
+// Show takes the gauges of a job that is starting, or has been reloaded.
+func (s *Server) Show(gauges status.Gauges) {
+	if s.handler.Store(new(routes(gauges, &s.recent))); s.gauges.Swap(&gauges) != nil {
+		return
 	}
+	go s.recent.record(s.ctx, func() (status.Status, status.Counts) { return s.gauges.Load().Read() })
+	go func() {
+		if err := s.server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+			s.log.Error("status and metrics are no longer served; restart the job to have them back", "error", err)
+		}
+	}()
+}
+
+// Close ends it.
+func (s *Server) Close() {
+	s.cancel()
+	_, _ = s.server.Close(), s.listener.Close()
 }
 
 func routes(gauges status.Gauges, recent *history) http.Handler {

@@ -13,6 +13,7 @@ type command struct {
 	env     []string
 	binary  func(testing.TB) string
 	crashAt string
+	typed   string
 }
 
 // An Option adjusts how the binary is started.
@@ -68,3 +69,6 @@ func label(label string) Option { return func(c *command) { c.label = label } }
 
 // InBulk has a few rows take the ways into a SQL sink that are meant for many.
 func InBulk() Option { return Env("TAILRACE_BULK_ROWS=1") }
+
+// Typing gives the process some text to read.
+func Typing(text string) Option { return func(c *command) { c.typed = text } }

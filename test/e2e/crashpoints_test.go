@@ -29,7 +29,7 @@ func TestKilledAtEveryCrashPointUnderWrites(t *testing.T) {
 		for _, point := range crash.Points {
 			stepsAreTransactions := sink.Kind() != ClickHouse && sink.Kind() != MySQL
 			if point == crash.StepHalfApplied && stepsAreTransactions || point == crash.LinesCommitted && sink.Kind() != Files ||
-				point == crash.RepairWritten || point == crash.ShareCommitted { // which the tests of related tables and of sessions reach
+				point == crash.RepairWritten || point == crash.ShareCommitted { // which have tests of their own
 				continue
 			}
 			pipeline := NewPipeline(t, source, NewSink(t, sink.Kind()), inManyBatches()...)
@@ -65,9 +65,19 @@ func mustRead(t *testing.T, sink Sink, query string) Rows {
 
 func requireReads(t *testing.T, sink Sink, query, want string) {
 	t.Helper()
-	if got := mustRead(t, sink, query).String(); got != want {
-		t.Fatalf("%s gives %s, want %s", query, got, want)
+	if err := readsAs(sink, query, want); err != nil {
+		t.Fatal(err)
 	}
+}
+
+func readsAs(sink Sink, query, want string) error {
+	rows, err := sink.Query(query)
+	if err != nil {
+		return fmt.Errorf("%s: %w", query, err)
+	} else if rows.String() != want {
+		return fmt.Errorf("%s gives %s, want %s", query, rows, want)
+	}
+	return nil
 }
 
 func TestReplayKeepsVersionsAndLaterChangesOutrankThem(t *testing.T) {

@@ -60,7 +60,7 @@ func requireFence(t *testing.T, server *testenv.MySQL, commits ...string) {
 			jobs := fenced.start()
 			unfenced.CatchUp()
 			for _, job := range jobs {
-				job.WaitLog("waiting for logged transactions to become visible")
+				job.WaitLog(waiting)
 			}
 			release()
 

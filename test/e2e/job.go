@@ -30,7 +30,7 @@ func StartJob(t testing.TB, options ...Option) *Job {
 		option(&j.command)
 	}
 	cmd := exec.Command(j.command.binary(t), j.command.args...)
-	cmd.Stdout, cmd.Stderr = &j.stdout, &j.stderr
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(j.command.typed), &j.stdout, &j.stderr
 	cmd.Dir = t.TempDir() // so that no test passes thanks to state that was left on disk
 	// A killed job can't remove its temporary files, so the test does.
 	cmd.Env = append(os.Environ(), "TMPDIR="+t.TempDir(), "TAILRACE_CRASH_AT="+j.command.crashAt)

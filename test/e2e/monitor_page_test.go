@@ -76,8 +76,8 @@ func TestStatusPageShowsAJobFromHealthyToUnreachable(t *testing.T) {
 	for i := range 50 {
 		source.Exec(fmt.Sprintf("CREATE TABLE t%02d (id INT PRIMARY KEY)", i))
 	}
-	pipeline := NewPipeline(t, source, NewSink(t, SQLite), listenAnywhere(), flagCascades())
-	site := siteOf(pipeline.Start())
+	pipeline := NewPipeline(t, source, NewSink(t, SQLite), flagCascades())
+	site := siteOf(pipeline.Start(listenAnywhere()))
 	page := openInBrowser(t, site.url)
 
 	page.awaitText("#summary", "53 live")
@@ -93,6 +93,13 @@ func TestStatusPageShowsAJobFromHealthyToUnreachable(t *testing.T) {
 	page.awaitText("#tables td", source.Qualified("t47"))
 	page.do(chromedp.SendKeys(chromedp.CSS("#filter"), ".t0"))
 	page.awaitText("#range", "1–10 of 10")
+
+	page.awaitText("#needed", "the source may purge it in")
+	release := holdBackfill(pipeline, "t00")
+	page.awaitText("#waits", "Waiting for a lock at the source, on "+source.Qualified("t00"))
+	release()
+	page.await(`document.getElementById("waits").hidden`, "true")
+	page.awaitText("#summary", "53 live")
 
 	source.Exec("DELETE FROM parent")
 	page.awaitText("#health", "unhealthy")

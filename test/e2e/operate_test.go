@@ -109,6 +109,45 @@ func TestCheckReportsAllProblemsAtOnce(t *testing.T) {
 	}
 }
 
+func TestCheckEndsWithStatementsThatCureTheJob(t *testing.T) {
+	t.Parallel()
+	mysql := testenv.StartMySQL(t, testenv.MySQLOptions{Args: []string{"--binlog-format=MIXED", "--binlog-row-image=MINIMAL"}})
+	mysql.Script(t, "", "CREATE DATABASE shop; CREATE TABLE shop.orders (id INT PRIMARY KEY); CREATE DATABASE copy; CREATE USER `o'neil`; GRANT INSERT ON shop.* TO `o'neil`; GRANT INSERT ON copy.* TO `o'neil`")
+	postgres := testenv.StartPostgres(t)
+	asOwner := func(script string) {
+		if err := postgres.RunScript("postgres", "postgres", script); err != nil {
+			t.Fatal(err)
+		}
+	}
+	asOwner("CREATE ROLE weak LOGIN; CREATE TABLE orders (id int PRIMARY KEY); CREATE TABLE visits (v int)")
+	for _, c := range []struct {
+		from, to string
+		paste    func(string)
+	}{
+		{"mysql://o'neil@" + mysql.Addr + "/shop", "mysql://o'neil@" + mysql.Addr + "/copy", func(script string) { mysql.Script(t, "", script) }},
+		{postgres.URL("weak", "postgres"), "sqlite:" + t.TempDir() + "/copy.db", func(script string) {
+			asOwner(script)
+			if postgres.Kill(); postgres.Restart() != nil {
+				t.Fatal(postgres.LogTail())
+			}
+		}},
+	} {
+		// A table that the user can't see yet shows its own needs at the second look.
+		for pastes := 0; ; pastes++ {
+			check := StartJob(t, Args("check", "--from", c.from, "--to", c.to))
+			if check.Wait() == 0 && pastes > 0 {
+				break
+			}
+			at := strings.Index(check.Stdout(), "-- Run this at ")
+			if at < 0 || pastes == 2 {
+				t.Fatalf("after %d pastes, check says:\n%s", pastes, check.Stdout())
+			}
+			c.paste(check.Stdout()[at:])
+		}
+		StartJob(t, Args("run", "--from", c.from, "--to", c.to), StopAtLatest()).WaitExit(0)
+	}
+}
+
 // A standing is what status --json prints.
 type standing struct {
 	State, Position string

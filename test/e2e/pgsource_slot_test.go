@@ -180,7 +180,7 @@ func TestASnapshotOfPostgresLeavesNothingBehind(t *testing.T) {
 }
 
 func TestRemoveDropsWhatTheJobHasMade(t *testing.T) {
-	forEachKind(t, []SinkKind{ClickHouse, MySQL, SQLite, PostgreSQL, Kafka, Files}, func(t *testing.T, sink Sink) {
+	forEachKind(t, everySink, func(t *testing.T, sink Sink) {
 		source := NewPostgresSource(t)
 		source.Script(oneTable)
 		p := NewPipeline(t, source, sink)
@@ -188,7 +188,7 @@ func TestRemoveDropsWhatTheJobHasMade(t *testing.T) {
 		job.WaitLog(AllLive)
 		expectEnd(t, p.Command("remove", Args("--yes")), 2, "stop it")
 		job.Stop()
-		expectEnd(t, p.Command("remove"), 2, "the replication slot "+slotOf(p)+", the publication "+slotOf(p)+", the checkpoint")
+		expectEnd(t, p.Command("remove"), 2, "the replication slot "+slotOf(p)+"\n  the publication "+slotOf(p)+"\n  the checkpoint")
 		awaitAnswer(t, source, slotsAndPublications, "1,1")
 		p.Command("remove", Args("--yes")).WaitExit(0)
 		awaitAnswer(t, source, slotsAndPublications, "0,0")

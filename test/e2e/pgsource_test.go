@@ -163,7 +163,7 @@ func TestAChunkWaitsUntilAStreamedCommitIsVisible(t *testing.T) {
 	p.Command("resync", Args("t")).WaitExit(0)
 	for range 2 { // a restart must not forget the commit
 		job := p.Start()
-		job.WaitLog("waiting for logged transactions to become visible")
+		job.WaitLog(waiting)
 		job.Stop()
 	}
 	job := p.Start(StopAtLatest())

@@ -131,24 +131,6 @@ func TestCommandsCoverAllShards(t *testing.T) {
 	p.WaitEqual(first)
 }
 
-func TestAnotherNumberOfShardsIsRefusedWithStepsThatWork(t *testing.T) {
-	t.Parallel()
-	source := NewSource(t, GTIDOn)
-	createFilled(source, "a", "b", "c", "d", "e")
-	p := NewPipeline(t, source, NewSink(t, ClickHouse))
-	p.CatchUp()
-	expectEnd(t, p.Start(shard(1)), 2, "has run as one process, and is now started as 3 shards")
-
-	p.Name += "_again"
-	source.Script("DELETE FROM a; UPDATE e SET v = 9")
-	catchUpShards(p, Set("sink.data_save_mode", "DROP_DATA"))
-	p.RequireEqual()
-	for _, other := range []string{"0/2", "3/4", "0/1"} {
-		expectEnd(t, p.Start(Args("--shard", other)), 2, "another --name with sink.data_save_mode = DROP_DATA")
-	}
-	expectEnd(t, p.Start(Args("--shard", "3/3")), 2, "is no shard")
-}
-
 func TestShardsNeverReplaceEachOthersTables(t *testing.T) {
 	t.Parallel()
 	source := NewSource(t, GTIDOn)

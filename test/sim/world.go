@@ -186,10 +186,10 @@ func (w *world) start() {
 	config := pipeline.Config{Job: w.job, Transforms: transforms, Runtime: p, Logger: log, Monitor: status.NewMonitor(jobName, change.Pipeline{}, log),
 		OpenSource: func(context.Context) (*change.Source, error) { return w.db.open(p, w.job.Selection(false)), nil },
 		OpenSink:   merging.Open}
-	config.AsShard = func(shard job.Shard) pipeline.Config {
+	config.Rewire = func(shard *job.Job) pipeline.Config {
 		other := config
 		other.OpenSink = func(context.Context) (*change.Sink, error) {
-			return w.sink.open(p, w.job.AsShard(shard).CheckpointName()), nil
+			return w.sink.open(p, shard.CheckpointName()), nil
 		}
 		return other
 	}

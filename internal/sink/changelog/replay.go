@@ -95,6 +95,8 @@ func (r *replay) checkReplayable(t *replayed) error {
 	key, _ := o.KeyOf(t.copy) // the job has refused one that fails
 	var cause string
 	switch isFlat := o.Flat != nil; {
+	case cmp.Or(r.sink.streams[entryOf(t.copy.Name)], &Stream{}).Moved:
+		cause = "the first of them are in the directory of another shard; run tailrace resync for the table, and verify it then"
 	case slices.ContainsFunc([]byte(o.Skipped), func(op byte) bool { return op != 't' }) || isFlat && o.Flat.Deletes == change.DropDeletes:
 		cause = "the job leaves some changes out"
 	case isFlat && (t.copy.Layout.Keyless() || !slices.Equal(key, t.copy.Layout.KeyPositions())):

@@ -73,7 +73,27 @@ func New(transport Transport, config Config) *change.Sink {
 	if _, can := transport.(Consumer); can && config.Events.IsDebezium() {
 		parts.Replay = s.replay
 	}
+	parts.Vault, _ = transport.(change.Vault)
+	if single, is := transport.(Relabeler); is {
+		parts.Relabel = single.Relabel
+	}
+	parts.Bequeath = s.bequeath
 	return parts
+}
+
+// bequeath is change.Capabilities.Bequeath. Every shard learns of a dropped table's stream, since that shows its topic to be the job's.
+func (s *Sink) bequeath(old, fresh change.Entries, taken map[change.CopyID]bool, moves bool) {
+	for name, entry := range old {
+		stream, damage := decodeStream(entry)
+		if !strings.HasPrefix(name, streamPrefix) || damage != nil || !taken[stream.CopyID] && fresh[name] != nil {
+			continue
+		}
+		if !taken[stream.CopyID] {
+			stream.CopyID = change.CopyID{}
+		}
+		stream.Moved = stream.Moved || moves && !s.config.Events.Keyed
+		fresh[name], _ = stream.encode() // it has just been decoded
+	}
 }
 
 func (s *Sink) topicOf(name change.TableName) string {

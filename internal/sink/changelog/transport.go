@@ -48,6 +48,11 @@ type Producer interface {
 	Flush(ctx context.Context) error
 }
 
+// A Relabeler is a Transport that holds one job's checkpoint. Its method is change.Capabilities.Relabel.
+type Relabeler interface {
+	Relabel(ctx context.Context, job string, changed change.Entries) error
+}
+
 // A Consumer is a Transport whose records can be read back.
 type Consumer interface {
 	// Consume passes a topic's committed records from where its lanes are, and moves those on. An Event is good only during the call.
@@ -118,6 +123,9 @@ type Stream struct {
 	// SchemaID is the registry's for its latest values, if they are in Avro.
 	SchemaID uint32
 
+	// Moved means that its first events are in the directory of another shard.
+	Moved bool
+
 	// reached is the version of the last change that was appended.
 	reached uint64
 }
@@ -133,17 +141,18 @@ type storedStream struct {
 	Schema     uint64          `json:"schema,omitempty"`
 	Ahead      uint64          `json:"ahead,omitempty"`
 	SchemaID   uint32          `json:"schema_id,omitempty"`
+	Moved      bool            `json:"moved,omitempty"`
 }
 
 func (s *Stream) encode() ([]byte, error) {
-	return json.Marshal(storedStream{sink.StoredName(s.Name), s.Topic, s.TopicID, s.Spelling, s.Partitions, s.CopyID.String(), s.Schema, s.Ahead, s.SchemaID})
+	return json.Marshal(storedStream{sink.StoredName(s.Name), s.Topic, s.TopicID, s.Spelling, s.Partitions, s.CopyID.String(), s.Schema, s.Ahead, s.SchemaID, s.Moved})
 }
 
 func decodeStream(entry []byte) (*Stream, error) {
 	var s storedStream
 	err := json.Unmarshal(entry, &s)
 	return &Stream{Name: change.TableName(s.Name), Topic: s.Topic, TopicID: s.TopicID, Spelling: s.Spelling, Partitions: s.Partitions,
-		CopyID: change.ParseCopyID(s.CopyID), Schema: s.Schema, Ahead: s.Ahead, SchemaID: s.SchemaID}, err
+		CopyID: change.ParseCopyID(s.CopyID), Schema: s.Schema, Ahead: s.Ahead, SchemaID: s.SchemaID, Moved: s.Moved}, err
 }
 
 // isIn reports whether the stream's topic is still the one that it began in.

@@ -125,6 +125,9 @@ func (s *Sink) queryID(number int) string {
 
 // awaitEarlierInserts returns once none of an earlier writer's is under way.
 func (s *Sink) awaitEarlierInserts(ctx context.Context) error {
+	if s.cluster != "" { // no writer of a cluster uses them
+		return nil
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(maxConnections)
 	for number := range bulkIDs + blockIDs {

@@ -23,6 +23,9 @@ func (s *Sink) Check(ctx context.Context, copies []*change.Copy) (findings []cha
 		if err != nil {
 			return nil, err
 		}
+		if s.config.ViewSuffix != "" {
+			needed = append(slices.Clone(needed), "CREATE VIEW", "DROP VIEW")
+		}
 		if len(found) == 0 {
 			needed = append(slices.Clone(needed), "CREATE DATABASE")
 		}
@@ -31,8 +34,7 @@ func (s *Sink) Check(ctx context.Context, copies []*change.Copy) (findings []cha
 			return nil, err
 		}
 		if len(missing) > 0 {
-			findings = append(findings, change.Finding{Fatal: true, Text: fmt.Sprintf("the sink's user lacks privileges; run: GRANT %s ON %s.* TO %s",
-				strings.Join(missing, ", "), quoteName(database), quoteName(s.config.User))})
+			findings = append(findings, sink.LacksPrivileges(fmt.Sprintf("GRANT %s ON %s.* TO %s", strings.Join(missing, ", "), quoteName(database), quoteName(s.config.User))))
 		}
 	}
 	warn := func(applies bool, text string) {

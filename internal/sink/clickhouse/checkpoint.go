@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/ClickHouse/ch-go"
 	"github.com/ClickHouse/ch-go/proto"
@@ -146,10 +147,55 @@ func (s *Sink) OtherJobs(ctx context.Context, _ change.TableName, entry string) 
 			return nil, err
 		}
 		for _, row := range rows {
-			jobs = append(jobs, change.OtherJob{Name: row[0], Entry: []byte(row[1])})
+			jobs = append(jobs, change.OtherJob{Name: row[0], Entry: []byte(row[1]), Place: home[0]})
 		}
 	}
 	return jobs, err
+}
+
+// Jobs implements change.Vault.
+func (s *Sink) Jobs(ctx context.Context, entry string) ([]change.OtherJob, error) {
+	jobs, err := s.OtherJobs(ctx, change.TableName{}, entry)
+	return sink.JobsIn(s.config.Database, jobs), err
+}
+
+// waitID is that of a request which is never served, and holds the note of a writer that is held up. The last of its rows counts.
+const waitID = "wait"
+
+// Post implements change.Watch.
+func (s *Sink) Post(ctx context.Context, note []byte) error {
+	var job, id, body proto.ColStr
+	job.Append(s.config.Job)
+	id.Append(waitID)
+	body.AppendBytes(note)
+	input := proto.Input{{Name: "job", Data: job}, {Name: "id", Data: id}, {Name: "request", Data: body}, {Name: "dismissed", Data: proto.ColUInt8{1}}}
+	return s.pool.with(ctx, func(c *connection) error { return c.insert(ctx, s.own(sink.RequestTable), input) })
+}
+
+// Posted implements change.Watch.
+func (s *Sink) Posted(ctx context.Context) ([]byte, error) {
+	rows, err := s.query(ctx, 1, "SELECT request FROM "+s.own(sink.RequestTable)+" FINAL"+s.ofJob()+" AND id = '"+waitID+"'")
+	if len(rows) == 0 {
+		return nil, err
+	}
+	return []byte(rows[0][0]), err
+}
+
+// Explain implements change.Watch. A query of someone else's can hold up DDL, and so can a mutation that came before it.
+func (s *Sink) Explain(ctx context.Context, w *change.Wait) {
+	if w.Table == "" {
+		return
+	}
+	rows, _ := s.query(ctx, 1, "SELECT concat('the mutation ', mutation_id, ', which is not done') FROM system.mutations WHERE NOT is_done AND concat(database, '.', table) = "+
+		quoteText(w.Table)+" ORDER BY create_time LIMIT 1")
+	if len(rows) == 0 {
+		_, table, _ := strings.Cut(w.Table, ".")
+		rows, _ = s.query(ctx, 1, "SELECT concat('perhaps the query ', query_id, ' of ', user) FROM system.processes WHERE client_name NOT LIKE '%tailrace%' AND elapsed > 3 "+
+			"AND query_kind = 'Select' AND position(query, "+quoteText(table)+") > 0 ORDER BY elapsed DESC LIMIT 1")
+	}
+	if w.Holder = ""; len(rows) > 0 {
+		w.Holder = rows[0][0]
+	}
 }
 
 // Ask implements change.StateStore.

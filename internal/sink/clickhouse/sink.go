@@ -31,7 +31,9 @@ type Config struct {
 	Database string
 	// Cluster, if set, has every table replicated on all of its servers.
 	Cluster string
-	Job     string
+	// ViewSuffix, if set, names a view of each table's current rows.
+	ViewSuffix string
+	Job        string
 	// Timeout bounds a connection attempt.
 	Timeout time.Duration
 	// SpillDir takes rows that wait for their commit. It is "" for the system's temporary directory.
@@ -52,6 +54,9 @@ type Sink struct {
 	ended      []*bulk
 	bulksBegun int
 	stash      stash
+	// viewDatabases holds those that have had copies, and viewless the views that couldn't be made.
+	viewDatabases []string
+	viewless      map[change.TableName]bool
 	// freeIDs holds the numbers of the query ids that no insert of a block has.
 	freeIDs chan int
 	// epoch and counter rank this writer's checkpoints.
@@ -70,11 +75,13 @@ func Open(ctx context.Context, config Config) (*change.Sink, error) {
 	}
 	return &change.Sink{Identity: "clickhouse://" + cmp.Or(config.Cluster, config.Addr) + "/" + config.Database,
 		RowWriter: s, SinkTables: s, StateStore: s, Rules: s, Close: s.Close,
-		Capabilities: change.Capabilities{LateWrites: true, MakesParts: true, BulkBytes: bulkBytes, Comments: true, Reader: s, Adopter: s, Customizer: s, Merger: s}}, nil
+		Capabilities: change.Capabilities{LateWrites: true, MakesParts: true, BulkBytes: bulkBytes, Comments: true, Reader: s, Adopter: s, Customizer: s, Merger: s,
+			Vault: s, Watch: s, ShowCurrent: s.showCurrent}}, nil
 }
 
 func open(ctx context.Context, config Config) (*Sink, error) {
 	s := &Sink{config: config, cluster: cluster(config.Cluster), bulks: map[change.CopyID]*bulk{}, snapshotRows: map[change.CopyID]uint64{}}
+	s.viewless = map[change.TableName]bool{}
 	s.pool, s.freeIDs = newPool(&s.config), make(chan int, blockIDs)
 	for number := range blockIDs {
 		s.freeIDs <- bulkIDs + number

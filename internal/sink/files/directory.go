@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 
@@ -104,6 +105,22 @@ func (d *Directory) Claim(ctx context.Context) (change.Entries, error) {
 		return cannotKeep(err)
 	})
 	return maps.Clone(d.journal.state.Entries), err
+}
+
+// Jobs implements change.Vault. A job's sources and shards have directories within its own.
+func (d *Directory) Jobs(_ context.Context, entry string) (jobs []change.OtherJob, _ error) {
+	for _, depth := range []string{".", "*", "*/*"} {
+		journals, _ := fs.Glob(os.DirFS(d.path), path.Join(depth, change.BookkeepingPrefix, "checkpoint")) // the pattern is sound
+		for _, found := range journals {
+			jobs = append(jobs, jobIn(filepath.Join(d.path, found), entry, filepath.Join(d.path, path.Dir(path.Dir(found))))...)
+		}
+	}
+	return jobs, nil
+}
+
+// Relabel implements changelog.Relabeler.
+func (d *Directory) Relabel(ctx context.Context, job string, changed change.Entries) error {
+	return d.journal.relabel(ctx, job, changed)
 }
 
 // Flush implements changelog.Transport. No line shows before its commit, so none need be written yet.

@@ -78,6 +78,8 @@ func (j *journal) parse(text []byte) (commit, error) {
 			return state, fmt.Errorf("%s is corrupt or no checkpoint, and is left as it is; restore it, or start anew in another place", j.path)
 		case c.Format > journalFormat:
 			return state, fmt.Errorf("%s was written by a newer version of tailrace, and is left as it is; upgrade this one", j.path)
+		case j.job == anyJob:
+			state.Job = c.Job
 		case c.Job != j.job:
 			return state, fmt.Errorf("%s is the checkpoint of the job %q; give this job that name, or another place", j.path, c.Job)
 		}
@@ -85,6 +87,30 @@ func (j *journal) parse(text []byte) (commit, error) {
 		text = rest
 	}
 	return state, nil
+}
+
+// anyJob stands for the name of a job whose journal is only listed.
+const anyJob = ""
+
+// jobIn returns the job that has a journal, if there is one, with one of its entries.
+func jobIn(path, entry, place string) []change.OtherJob {
+	state, err := (&journal{path: path, job: anyJob}).read()
+	if err != nil {
+		return []change.OtherJob{{Name: state.Job, Entry: []byte(err.Error()), Place: place}}
+	}
+	return []change.OtherJob{{Name: state.Job, Entry: state.Entries[entry], Place: place}}
+}
+
+// relabel commits some entries under another job's name. It replaces the file, so both happen or neither.
+func (j *journal) relabel(ctx context.Context, job string, changed change.Entries) error {
+	return j.locked(ctx, func() (err error) {
+		if j.state, err = j.read(); err != nil {
+			return err
+		}
+		j.state.add(commit{Entries: changed, Tail: j.state.Tail})
+		j.job, j.state.Job = job, job
+		return j.compact()
+	})
 }
 
 // locked runs an action while no other process can, so that none is deposed half-way through it.

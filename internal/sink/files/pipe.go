@@ -111,6 +111,16 @@ func (p *Pipe) Commit(ctx context.Context, changed change.Entries) error {
 	})
 }
 
+// Jobs implements change.Vault.
+func (p *Pipe) Jobs(_ context.Context, entry string) ([]change.OtherJob, error) {
+	return jobIn(p.journal.path, entry, ""), nil
+}
+
+// Relabel implements changelog.Relabeler.
+func (p *Pipe) Relabel(ctx context.Context, job string, changed change.Entries) error {
+	return p.journal.relabel(ctx, job, changed)
+}
+
 // syncOutput keeps a checkpoint from outlasting lines that were sent to a file.
 func (p *Pipe) syncOutput() error {
 	if file, isFile := p.out.(*os.File); isFile {

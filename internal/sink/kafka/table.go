@@ -126,6 +126,19 @@ func (c *Cluster) Checkpoints(ctx context.Context) (map[string]change.Entries, e
 	return checkpoints, nil
 }
 
+// Jobs implements change.Vault.
+func (c *Cluster) Jobs(ctx context.Context, entry string) (jobs []change.OtherJob, err error) {
+	checkpoints, err := c.Checkpoints(ctx)
+	if err != nil {
+		return nil, err
+	}
+	checkpoints[c.config.Job], err = c.Load(ctx)
+	for job, entries := range checkpoints {
+		jobs = append(jobs, change.OtherJob{Name: job, Entry: entries[entry]})
+	}
+	return jobs, err
+}
+
 // Ask implements changelog.Transport.
 func (c *Cluster) Ask(ctx context.Context, r change.Request) error {
 	text, err := sink.EncodeRequest(r)

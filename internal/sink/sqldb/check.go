@@ -34,7 +34,7 @@ func (d *mysqlDialect) Check(ctx context.Context, copies []*change.Copy) (findin
 		return nil, err
 	}
 	at := strings.LastIndexByte(state[0][0], '@')
-	account := "'" + state[0][0][:max(at, 0)] + "'@'" + state[0][0][at+1:] + "'"
+	account := d.quoteText(state[0][0][:max(at, 0)]) + "@" + d.quoteText(state[0][0][at+1:])
 	for _, database := range sink.Databases(d.database, copies) {
 		var missing []string
 		for _, probe := range mysqlProbes {
@@ -50,8 +50,7 @@ func (d *mysqlDialect) Check(ctx context.Context, copies []*change.Copy) (findin
 			}
 		}
 		if len(missing) > 0 {
-			findings = append(findings, change.Finding{Fatal: true, Text: fmt.Sprintf("the sink's user lacks privileges; run: GRANT %s ON %s.* TO %s",
-				strings.Join(missing, ", "), sink.Backquote(database), account)})
+			findings = append(findings, sink.LacksPrivileges(fmt.Sprintf("GRANT %s ON %s.* TO %s", strings.Join(missing, ", "), sink.Backquote(database), account)))
 		}
 	}
 	for _, c := range copies {

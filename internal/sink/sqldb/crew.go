@@ -37,6 +37,8 @@ type forker interface {
 type crew struct {
 	forker
 	size int
+	// working has one for each session.
+	working []working
 	// others is nil until they are first needed.
 	others []*Sink
 	// ahead gives, by copy, the highest version that may be ahead of the checkpoint, and written is this writer's highest of all.
@@ -47,15 +49,11 @@ type crew struct {
 }
 
 func newCrew(f forker, size int) *crew {
-	return &crew{forker: f, size: size, ahead: map[string]uint64{}, checked: map[change.CopyID]time.Time{}}
+	return &crew{forker: f, size: size, working: make([]working, max(size, 1)), ahead: map[string]uint64{}, checked: map[change.CopyID]time.Time{}}
 }
 
 // The crew's entries of the checkpoint's table end in their session's number.
 const sessionPrefix, aheadPrefix = "session/", "ahead/"
-
-func isOfCrew(entry string) bool {
-	return strings.HasPrefix(entry, sessionPrefix) || strings.HasPrefix(entry, aheadPrefix)
-}
 
 func epochEntry(session int) string {
 	if session == 0 {
@@ -140,6 +138,7 @@ func (s *Sink) hire(ctx context.Context) error {
 	opening.Wait()
 	c.others = []*Sink{}
 	for i, other := range others {
+		other.working = &c.working[i+1]
 		if other.job, other.epoch, other.number, other.collided = s.job, s.epoch, i+1, map[change.CopyID]bool{}; errs[i] == nil {
 			c.others = append(c.others, other)
 		} else {
@@ -171,7 +170,9 @@ func (s *Sink) writeAhead(ctx context.Context, writes []change.Write) (rest []ch
 	var ahead []netChange
 	for _, w := range writes {
 		if w.Ahead = w.Ahead && appearances[w.Copy.Name] == 1; w.Ahead {
-			if w.Ahead, err = c.canShare(ctx, w.Copy); err != nil {
+			done := s.workOn(w.Copy.Name)
+			w.Ahead, err = c.canShare(ctx, w.Copy)
+			if done(); err != nil {
 				return nil, sink.CopyError(w.Copy, err)
 			}
 		}

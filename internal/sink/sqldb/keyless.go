@@ -20,6 +20,7 @@ type tally struct {
 
 // writeKeyless nets the batch out, since equal rows are interchangeable.
 func (s *Sink) writeKeyless(ctx context.Context, w change.Write) error {
+	defer s.workOn(w.Copy.Name)()
 	var tallies []*tally
 	byValue, identity := map[string]*tally{}, w.Copy.Layout.IdentityPositions()
 	var spelt []byte

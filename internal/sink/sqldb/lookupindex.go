@@ -21,7 +21,7 @@ func (s *Sink) Index(ctx context.Context, c *change.Copy, positions []int) error
 		return nil
 	}
 	ids := list(positions, ",", func(at int) string { return fmt.Sprint(c.Layout.Fields[at].ID) })
-	return s.changing(ctx, func() error {
+	return s.changing(ctx, c.Name, func() error {
 		return s.index(ctx, c, positions, fmt.Sprintf("%s%.8x", lookupIndexPrefix, sha256.Sum256([]byte(c.ID.String()+ids))))
 	})
 }

@@ -89,8 +89,9 @@ func OpenMySQL(ctx context.Context, c MySQLConfig) (*change.Sink, error) {
 		return nil, err
 	}
 	s := d.sink()
-	s.job, s.crew = c.Job, newCrew(d, c.Sessions)
-	return s.parts(c.Log), nil
+	s.job, s.database, s.crew = c.Job, c.Database, newCrew(d, c.Sessions)
+	s.working = &s.crew.working[0]
+	return s.parts(c.Log, watch{s, d.holder}), nil
 }
 
 func (d *mysqlDialect) sink() *Sink {
@@ -140,6 +141,8 @@ func classifyMySQL(err error) error {
 		return nil
 	case !errors.As(err, &server):
 		return change.Transient(err)
+	case server.Number == mysqlerror.LockWaitTimeout:
+		return change.Busy(fmt.Errorf("%w: %w", errLockTimeout, err))
 	case mysqlerror.PassesForWrite(server.Number):
 		return change.Busy(err)
 	case server.Number == 1062:

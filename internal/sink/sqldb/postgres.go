@@ -99,7 +99,8 @@ func OpenPostgres(ctx context.Context, c PostgresConfig) (*change.Sink, error) {
 	}
 	s := d.sink()
 	s.job, s.jobPrefix, s.crew = job, prefix, newCrew(d, c.Sessions)
-	return s.parts(c.Log), nil
+	s.working = &s.crew.working[0]
+	return s.parts(c.Log, watch{s, d.holder}), nil
 }
 
 func (d *postgresDialect) sink() *Sink {
@@ -195,6 +196,8 @@ func classifyPostgres(err error) error {
 		return nil
 	case !errors.As(err, &server):
 		return change.Transient(err)
+	case server.Code == "55P03":
+		return change.Busy(fmt.Errorf("%w: %w", errLockTimeout, err))
 	case slices.ContainsFunc(passingPostgresCodes, func(code string) bool { return strings.HasPrefix(server.Code, code) }):
 		return change.Busy(err)
 	case server.Code == "23505":

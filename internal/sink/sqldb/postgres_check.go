@@ -36,7 +36,7 @@ func (d *postgresDialect) Check(ctx context.Context, copies []*change.Copy) (fin
 		default:
 			continue
 		}
-		findings = append(findings, change.Finding{Fatal: true, Text: "the sink's user lacks privileges; run: " + cure})
+		findings = append(findings, sink.LacksPrivileges(cure))
 	}
 	for _, c := range copies {
 		findings = append(findings, d.losses(c)...)

@@ -12,6 +12,8 @@ import (
 	"log/slog"
 	"maps"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/sink"
@@ -52,6 +54,8 @@ type dialect interface {
 	script(ctx context.Context, statements ...string) ([][]string, error)
 	// transactionalDDL reports whether a step can run within one transaction.
 	transactionalDDL() bool
+	// limitLockWaits returns what has DDL give up with errLockTimeout, and what undoes that. Either may be empty.
+	limitLockWaits(patience time.Duration) (set, reset string)
 	// fit is change.Adopter.Fit.
 	fit(ctx context.Context, name change.TableName, plain *change.Layout, zone change.Zone) (change.FitResult, error)
 
@@ -100,6 +104,9 @@ type Sink struct {
 	// crew is nil for a database that takes one writer at a time. number is 0 for the writer's own session.
 	crew   *crew
 	number int
+	// working is shared with the crew. database is the one that a MySQL sink's URL names.
+	working  *working
+	database string
 	// collided holds the copies whose last insert found some of its keys taken.
 	collided map[change.CopyID]bool
 	// job is the checkpoint's key, which is jobPrefix and the job's name.
@@ -113,10 +120,10 @@ type Sink struct {
 const writerEntry = "writer"
 
 // parts returns the sink as the engine uses it. It tells log, which may be nil, of what it can't keep of the user's additions.
-func (s *Sink) parts(log *slog.Logger) *change.Sink {
+func (s *Sink) parts(log *slog.Logger, w change.Watch) *change.Sink {
 	s.session.log, s.collided = log, map[change.CopyID]bool{}
 	return &change.Sink{Identity: s.Identity(), Server: s.Server(), RowWriter: s, SinkTables: s, StateStore: s, Rules: s, Close: s.Close,
-		Capabilities: change.Capabilities{Reader: s, Adopter: s, Merger: s, Defaults: s.annotates, Comments: s.annotates}}
+		Capabilities: change.Capabilities{Reader: s, Adopter: s, Merger: s, Defaults: s.annotates, Comments: s.annotates, Vault: vault{s}, Watch: w}}
 }
 
 // Close rolls back what is not committed.
@@ -128,8 +135,13 @@ func (s *Sink) Close() {
 // Load implements change.StateStore.
 func (s *Sink) Load(ctx context.Context) (change.Entries, error) {
 	entries, err := s.load(ctx)
-	maps.DeleteFunc(entries, func(name string, _ []byte) bool { return name == writerEntry || isOfCrew(name) })
+	maps.DeleteFunc(entries, func(name string, _ []byte) bool { return isOwn(name) })
 	return entries, err
+}
+
+// isOwn reports whether an entry is the sink's, and no part of the checkpoint.
+func isOwn(entry string) bool {
+	return entry == writerEntry || entry == waitEntry || strings.HasPrefix(entry, sessionPrefix) || strings.HasPrefix(entry, aheadPrefix)
 }
 
 func (s *Sink) load(ctx context.Context) (change.Entries, error) {
@@ -254,7 +266,7 @@ func (d *sqliteDialect) putEntries(table, tuples string) string { return replace
 
 // Apply implements change.SinkTables.
 func (s *Sink) Apply(ctx context.Context, step *change.Step) error {
-	return s.changing(ctx, func() error {
+	return s.changing(ctx, step.Copy.Name, func() error {
 		if step.View != nil {
 			return s.applyUnderView(ctx, step)
 		}
@@ -262,8 +274,35 @@ func (s *Sink) Apply(ctx context.Context, step *change.Step) error {
 	})
 }
 
-// changing runs DDL as the job's writer.
-func (s *Sink) changing(ctx context.Context, statements func() error) error {
+// changing runs DDL on a table as the job's writer. It may run it again, unless that would give up rows that have been written.
+func (s *Sink) changing(ctx context.Context, table change.TableName, statements func() error) error {
+	defer s.workOn(table)()
+	if s.open {
+		return s.asWriter(ctx, statements)
+	}
+	return politely(ctx, func(patience time.Duration) error {
+		set, reset := s.limitLockWaits(patience)
+		return s.asWriter(ctx, func() (err error) {
+			if set != "" {
+				err = s.session.exec(ctx, set)
+			}
+			if err == nil {
+				err = statements()
+			}
+			if reset != "" {
+				err = cmp.Or(err, s.session.exec(ctx, reset))
+			}
+			return err
+		})
+	})
+}
+
+func (s *Sink) workOn(table change.TableName) (done func()) {
+	s.working.Store(&table)
+	return func() { s.working.CompareAndSwap(&table, nil) }
+}
+
+func (s *Sink) asWriter(ctx context.Context, statements func() error) error {
 	if !s.transactionalDDL() { // then takeOver has cut off every earlier writer
 		return statements()
 	}
@@ -279,6 +318,7 @@ func (s *Sink) changing(ctx context.Context, statements func() error) error {
 
 // Inspect implements change.SinkTables.
 func (s *Sink) Inspect(ctx context.Context, name change.TableName, layout *change.Layout) (o change.ExistingTable, err error) {
+	defer s.workOn(name)()
 	err = s.sparingTransaction(ctx, func() error {
 		o, err = s.inspect(ctx, name, layout)
 		return err

@@ -2,6 +2,7 @@ package sqldb
 
 import (
 	"context"
+	"crypto/sha256"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -52,7 +53,8 @@ func OpenSQLite(ctx context.Context, path, job string, log *slog.Logger) (*chang
 		d.close()
 		return nil, d.cannotOpen(err)
 	}
-	return (&Sink{dialect: d, values: sqliteValues{}, session: d.session, job: job}).parts(log), nil
+	s := &Sink{dialect: d, values: sqliteValues{}, session: d.session, job: job, working: new(working)}
+	return s.parts(log, fileWatch{fmt.Sprintf("%s-tailrace-%.4x", path, sha256.Sum256([]byte(job))), s.working}), nil
 }
 
 func (d *sqliteDialect) cannotOpen(err error) error {

@@ -39,7 +39,9 @@ func (s *Sink) Write(ctx context.Context, writes []change.Write) error {
 	writes, err := s.writeAhead(ctx, writes)
 	for i := 0; i < len(writes) && err == nil; i++ {
 		w := writes[i]
-		if err = s.ensureOpen(ctx); err != nil {
+		done := s.workOn(w.Copy.Name)
+		err = s.ensureOpen(ctx)
+		if done(); err != nil {
 			break
 		} else if w.Copy.Layout.Keyless() {
 			err = sink.CopyError(w.Copy, s.writeKeyless(ctx, w))
@@ -112,6 +114,7 @@ func collapse(w change.Write) netChange {
 // survivors. So rows may trade unique values, and no row ever displaces another.
 func (s *Sink) writeKeyed(ctx context.Context, net netChange) error {
 	w, layout := net.Write, net.Copy.Layout
+	defer s.workOn(w.Copy.Name)()
 	if s.replacer != nil && len(net.survivors) >= bulkRows && layout.DeclaredKey == nil {
 		if safe, err := s.replacer.hasOnlyKey(ctx, w.Copy); err != nil {
 			return err

@@ -18,7 +18,7 @@ func (s *Source) Check(ctx context.Context, tables []change.TableName) (findings
 		if change.IsTransient(problem) {
 			err = problem
 		} else if problem != nil {
-			findings = append(findings, change.Finding{Fatal: true, Text: problem.Error()})
+			findings = append(findings, change.Problem(problem))
 		}
 	}
 	for _, problem := range s.server.settingProblems() {
@@ -42,15 +42,15 @@ func (s *Source) Check(ctx context.Context, tables []change.TableName) (findings
 	})
 	if s.server.variables["sync_binlog"] != "1" && s.server.service != amazonAurora {
 		findings = append(findings, change.Finding{Advice: true, Text: "the source doesn't sync its binlog, so after a power failure it may " +
-			"lack changes that the copy has, or the other way round; " + s.server.settingCure("sync_binlog", "1")})
+			"lack changes that the copy has, or the other way round; " + s.server.settingCure("sync_binlog", "1").Error()})
 	}
 	return findings, errors.Join(err, failure)
 }
 
 func (s *server) settingProblems() (problems []error) {
-	want := func(name, value, cure string) {
+	want := func(name, value string, cure error, then string) {
 		if actual, exists := s.variables[name]; exists && actual != value {
-			problems = append(problems, fmt.Errorf("the source has %s = %s, and it must be %s; %s", name, actual, value, cure))
+			problems = append(problems, fmt.Errorf("the source has %s = %s, and it must be %s; %w%s", name, actual, value, cure, then))
 		}
 	}
 	if strings.Contains(s.variables["version"]+s.variables["version_comment"], "OceanBase") {
@@ -60,9 +60,9 @@ func (s *server) settingProblems() (problems []error) {
 	if !s.mariaDB && s.version < 50709 {
 		return []error{fmt.Errorf("the source is MySQL %s; upgrade it to 5.7 or later", s.variables["version"])}
 	}
-	want("log_bin", "ON", logBinCures[s.service])
-	want("binlog_format", "ROW", s.settingCure("binlog_format", "'ROW'")+", then reconnect its clients")
-	want("binlog_row_image", "FULL", s.settingCure("binlog_row_image", "'FULL'")+", then reconnect its clients")
+	want("log_bin", "ON", errors.New(logBinCures[s.service]), "")
+	want("binlog_format", "ROW", s.settingCure("binlog_format", "'ROW'"), ", then reconnect its clients")
+	want("binlog_row_image", "FULL", s.settingCure("binlog_row_image", "'FULL'"), ", then reconnect its clients")
 	return problems
 }
 

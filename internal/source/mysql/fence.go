@@ -36,11 +36,11 @@ func (s *Source) head(conn *wire.Conn) (*binlog.Position, error) {
 // for long, as in a semi-sync wait. A chunk read meanwhile would overwrite its
 // change with the old row.
 func (s *Source) Fence(ctx context.Context, low change.Position) error {
+	if visible, gtids := s.visible.Load(), low.(*binlog.Position).GTIDs; visible != nil && gtids != nil && (*visible).Contain(gtids) {
+		return nil
+	}
 	return s.with(ctx, func(conn *wire.Conn) error { return s.fence(ctx, conn, low.(*binlog.Position)) })
 }
-
-// slowFence is how long a fence waits before it says so.
-const slowFence = time.Second
 
 func (s *Source) fence(ctx context.Context, conn *wire.Conn, low *binlog.Position) error {
 	passed := commitsEnded(conn)
@@ -48,6 +48,9 @@ func (s *Source) fence(ctx context.Context, conn *wire.Conn, low *binlog.Positio
 	case low.GTIDs != nil:
 		passed = func() (bool, error) {
 			executed, err := executedGTIDs(conn)
+			if err == nil {
+				s.visible.Store(&executed)
+			}
 			return err == nil && executed.Contain(low.GTIDs), err
 		}
 	case s.server.mariaDB:
@@ -55,14 +58,11 @@ func (s *Source) fence(ctx context.Context, conn *wire.Conn, low *binlog.Positio
 	case s.server.version < 80000:
 		passed = (&ongoingCount{server: &s.server, conn: conn, at: *low}).passed
 	}
-	began, told := time.Now(), false
+	defer s.config.Wait.Await(change.Wait{For: "logged transactions to become visible at the source, as while it waits for a semi-sync replica"}, nil)()
+
 	for pause := 200 * time.Microsecond; ; pause = min(2*pause, 50*time.Millisecond) {
 		if done, err := passed(); done || err != nil {
 			return err
-		}
-		if !told && time.Since(began) > slowFence {
-			told = true
-			s.config.Log.Info("waiting for logged transactions to become visible", "position", low.String())
 		}
 		select {
 		case <-ctx.Done():

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/source/mysql/wire"
 )
 
@@ -113,7 +114,7 @@ func (s *server) logStatus(conn *wire.Conn) (logStatus, error) {
 
 // grantError words a missing privilege with the statement that grants it.
 func grantError(conn *wire.Conn, action, grant string) error {
-	return fmt.Errorf("the source's user may not %s; run: GRANT %s TO %s", action, grant, account(conn))
+	return change.Fixed("the source's user may not "+action+"; ", "GRANT "+grant+" TO "+account(conn))
 }
 
 func account(conn *wire.Conn) string {
@@ -122,5 +123,6 @@ func account(conn *wire.Conn) string {
 		return "the job's user"
 	}
 	at := strings.LastIndexByte(row[0], '@')
-	return "'" + row[0][:at] + "'@'" + row[0][at+1:] + "'"
+	quote := strings.NewReplacer("'", "''", `\`, `\\`).Replace
+	return "'" + quote(row[0][:at]) + "'@'" + quote(row[0][at+1:]) + "'"
 }

@@ -39,21 +39,21 @@ func serviceOf(variables map[string]string, addr string) service {
 }
 
 // settingCure says how to give a global variable a value for good.
-func (s *server) settingCure(name, value string) string {
+func (s *server) settingCure(name, value string) error {
 	plain := strings.Trim(value, "'")
 	switch {
 	case s.service == amazonRDS:
-		return fmt.Sprintf("set %s = %s in its DB parameter group", name, plain)
+		return fmt.Errorf("set %s = %s in its DB parameter group", name, plain)
 	case s.service == amazonAurora:
-		return fmt.Sprintf("set %s = %s in its DB cluster parameter group, and reboot the writer", name, plain)
+		return fmt.Errorf("set %s = %s in its DB cluster parameter group, and reboot the writer", name, plain)
 	case s.service == azure:
-		return fmt.Sprintf("run: az mysql flexible-server parameter set --resource-group GROUP --server-name SERVER --name %s --value %s", name, plain)
+		return fmt.Errorf("run: az mysql flexible-server parameter set --resource-group GROUP --server-name SERVER --name %s --value %s", name, plain)
 	case s.service == cloudSQL:
-		return fmt.Sprintf("add %s=%s to its database flags", name, strings.ToLower(plain))
+		return fmt.Errorf("add %s=%s to its database flags", name, strings.ToLower(plain))
 	case s.mariaDB || s.version < 80000:
-		return fmt.Sprintf("put %s = %s in its option file, and run: SET GLOBAL %[1]s = %[3]s", name, plain, value)
+		return change.Fixed(fmt.Sprintf("put %s = %s in its option file, and ", name, plain), "SET GLOBAL "+name+" = "+value)
 	default:
-		return fmt.Sprintf("run: SET PERSIST %s = %s", name, value)
+		return change.Fixed("", "SET PERSIST "+name+" = "+value)
 	}
 }
 
@@ -72,27 +72,46 @@ const (
 	shortRetention, advisedRetention = 3 * day, 7 * day
 )
 
+// retention returns how long the server keeps its binlog as of now, or 0 if that is not set, and whether the user may see that.
+func (s *server) retention(conn *wire.Conn) (kept time.Duration, isKnown bool, err error) {
+	query := "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('binlog_expire_logs_seconds', 'expire_logs_days', 'binlog_expire_logs_auto_purge')"
+	switch s.service {
+	case cloudSQL:
+		return 0, false, nil
+	case amazonRDS, amazonAurora:
+		query = "SELECT name, value FROM mysql.rds_configuration WHERE name = 'binlog retention hours'"
+	}
+	rows, err := conn.Query(query)
+	if change.IsTransient(err) {
+		return 0, false, err
+	}
+	units := map[string]time.Duration{"binlog_expire_logs_seconds": time.Second, "expire_logs_days": day, "binlog retention hours": time.Hour}
+	for _, row := range rows {
+		if row[1] == "OFF" {
+			return 0, true, nil
+		}
+		amount, _ := strconv.ParseFloat(row[1], 64) // NULL is none
+		kept = cmp.Or(kept, time.Duration(amount*float64(units[row[0]])))
+	}
+	return kept, len(rows) > 0, nil
+}
+
 // retentionFindings tell of a binlog that is purged soon. To some services no retention at all is what 0 means.
 func (s *server) retentionFindings(conn *wire.Conn) ([]change.Finding, error) {
-	seconds, _ := strconv.Atoi(s.variables["binlog_expire_logs_seconds"]) // either may be absent
-	days, _ := strconv.ParseFloat(s.variables["expire_logs_days"], 64)
-	kept := cmp.Or(time.Duration(seconds)*time.Second, time.Duration(days*float64(day)))
-	cure := s.settingCure("binlog_expire_logs_seconds", fmt.Sprint(int(advisedRetention.Seconds())))
+	kept, isKnown, err := s.retention(conn)
+	if err != nil {
+		return nil, err
+	}
+	cure := s.settingCure("binlog_expire_logs_seconds", fmt.Sprint(int(advisedRetention.Seconds()))).Error()
 	if s.variables["binlog_expire_logs_seconds"] == "" {
-		cure = s.settingCure("expire_logs_days", fmt.Sprint(int(advisedRetention/day)))
+		cure = s.settingCure("expire_logs_days", fmt.Sprint(int(advisedRetention/day))).Error()
 	}
 	switch s.service {
 	case amazonRDS, amazonAurora:
-		cure = fmt.Sprintf("run: CALL mysql.rds_set_configuration('binlog retention hours', %d)", int(advisedRetention.Hours()))
-		rows, err := conn.Query("SELECT value FROM mysql.rds_configuration WHERE name = 'binlog retention hours'")
-		if change.IsTransient(err) {
-			return nil, err
-		} else if len(rows) == 0 {
+		if cure = fmt.Sprintf("run: CALL mysql.rds_set_configuration('binlog retention hours', %d)", int(advisedRetention.Hours())); !isKnown {
 			return []change.Finding{{Advice: true, Text: fmt.Sprintf("the source is %s, which purges its binlog as soon as it can unless 'binlog retention hours' is set, "+
 				"and the job can't see that without SELECT on mysql.rds_configuration; %s", s.service, cure)}}, nil
 		}
-		hours, _ := strconv.Atoi(rows[0][0]) // NULL is none
-		kept = time.Duration(hours) * time.Hour
 	case cloudSQL:
 		return []change.Finding{{Advice: true, Text: "the source is Cloud SQL, which keeps its binlog for as long as its transaction log retention says, and a job that is " +
 			"stopped for longer must copy everything again; run: gcloud sql instances patch INSTANCE --retained-transaction-log-days=7"}}, nil

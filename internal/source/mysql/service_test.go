@@ -15,7 +15,7 @@ func TestEachServiceIsKnownAndGetsItsOwnCure(t *testing.T) {
 		"SET PERSIST binlog_format = 'ROW'": {"version", "8.4.2", "mysql.database.azure.com.example:3306"},
 	} {
 		s := server{version: 80402, service: serviceOf(map[string]string{c.variable: c.value}, c.addr)}
-		if got := s.settingCure("binlog_format", "'ROW'"); !strings.Contains(got, cure) || logBinCures[s.service] == "" {
+		if got := s.settingCure("binlog_format", "'ROW'").Error(); !strings.Contains(got, cure) || logBinCures[s.service] == "" {
 			t.Errorf("%v gets the cure %q, want %q", c, got, cure)
 		}
 	}

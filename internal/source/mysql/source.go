@@ -34,6 +34,8 @@ type Config struct {
 	// ServerID is the replica id to announce; 0 derives one from the job.
 	ServerID uint32
 	SpillDir string
+	// Wait may be nil.
+	Wait change.WaitFunc
 	// Origins has events tell where they are in the log, and Until, unless zero, is the time to watch for.
 	Origins bool
 	Until   time.Time
@@ -56,6 +58,8 @@ type Source struct {
 
 	// followsGTIDs is whether the positions of the stream carry GTIDs.
 	followsGTIDs atomic.Bool
+	// visible holds transactions that a fence has seen to be visible, which saves the next a round trip.
+	visible atomic.Pointer[mysql.GTIDSet]
 	// filter is set by Check. special is set by that or by Follow, and renewed by Audit and by DDL.
 	filter  atomic.Pointer[logStatus]
 	special atomic.Pointer[specialTables]
@@ -98,7 +102,8 @@ func Open(ctx context.Context, config Config) (*change.Source, error) {
 	}
 	s.selection = config.Selection(s.server.foldsNames)
 	s.parts = &change.Source{Server: s.server.id, IgnoresCase: s.server.foldsNames, LogName: "binlog", LockHint: "SHOW PROCESSLIST",
-		LogsCascades: s.server.variables["innodb_native_foreign_keys"] == "OFF", Tables: s, Reader: s, Lease: s, Close: s.close}
+		LogsCascades: s.server.variables["innodb_native_foreign_keys"] == "OFF", Tables: s, Reader: s, Lease: s,
+		Needs: s.needs, Holder: s.holder, ReadGrant: s.readGrant, Unite: unite, Close: s.close}
 	s.watched.Store(new([]change.TableName))
 	if !config.WithoutLog {
 		s.parts.Log = s

@@ -29,7 +29,9 @@ func (s *Source) Check(ctx context.Context, tables []change.TableName) (findings
 		return nil, err
 	}
 	if s.server.walLevel != "logical" {
-		add(fatal, "the source has wal_level = %s; run ALTER SYSTEM SET wal_level = logical, and restart it", s.server.walLevel)
+		const setting = "ALTER SYSTEM SET wal_level = logical"
+		add(change.Finding{Fatal: true, Statements: []string{setting + " /* and then restart the server */"}},
+			"the source has wal_level = %s; run %s, and restart it", s.server.walLevel, setting)
 	}
 	if row[2] == "t" {
 		add(fatal, "%v", errNoSlotLeft)
@@ -42,12 +44,15 @@ func (s *Source) Check(ctx context.Context, tables []change.TableName) (findings
 	for _, t := range cat.tables {
 		byName[t.name] = t
 	}
-	var publishable []*table
+	// A table without an identity may be published only after the statement that gives it one.
+	var publishable, withoutIdentity []*table
 	mayPublish := row[0] == "t" && !s.server.isStandby
 	for _, name := range tables {
 		if t := byName[name]; t != nil {
 			if key := cat.define(t, false).state.Key; !t.failsIfPublished() && !slices.ContainsFunc(t.leaves, func(leaf *table) bool { return leaf.unlogged || !leaf.logsKey(key) }) {
 				publishable, mayPublish = append(publishable, cat.additions(t)...), mayPublish && t.owned
+			} else if !t.partitioned && !t.unlogged && !t.lacksGenerated && !t.logsKey(key) {
+				withoutIdentity = append(withoutIdentity, t)
 			}
 			if left := t.unstreamed(); left != "" {
 				add(change.Finding{}, "table %s has generated columns that the WAL lacks, so its copy goes without %s; "+
@@ -56,6 +61,10 @@ func (s *Source) Check(ctx context.Context, tables []change.TableName) (findings
 		}
 	}
 	if cat.publication.version == "" && !mayPublish && len(publishable) > 0 {
+		for _, t := range withoutIdentity {
+			fatal.Statements = append(fatal.Statements, t.fullIdentityStatements(func(*table) bool { return true }))
+		}
+		fatal.Statements = append(fatal.Statements, "CREATE PUBLICATION "+quote(s.config.Publication)+" FOR TABLE "+spellTables(slices.Concat(publishable, withoutIdentity)))
 		add(fatal, "the source has no publication %s, and the job's user can't make one without CREATE on the database and owning the tables; %s",
 			s.config.Publication, s.publicationCure(spellTables(publishable)))
 	}

@@ -163,7 +163,8 @@ func (t *table) fullIdentityStatements(wanted func(*table) bool) string {
 		}
 	}
 	if len(statements) > most {
-		statements = append(statements[:most], "and so on for each partition")
+		statements[most-1] += " /* and so on for each partition */"
+		statements = statements[:most]
 	}
 	return strings.Join(statements, "; ")
 }

@@ -221,6 +221,9 @@ func (s *Source) Follow(ctx context.Context, job string, from change.Bookmark) (
 		return nil, 0, err
 	}
 	s.hasSlot.Store(s.job.Load() != nil)
+	if s.config.Through != "" {
+		return st, continuity, nil
+	}
 	latest, _ := st.watcher.current()
 	if err := s.withdraw(ctx, latest.catalog, func(t *table) bool { return !s.config.Selection.Selects(t.name) }); err != nil {
 		st.Close()
@@ -232,7 +235,7 @@ func (s *Source) Follow(ctx context.Context, job string, from change.Bookmark) (
 // stream begins at the slot's own position, which may be before the bookmark.
 func (o *opening) stream(ctx context.Context, slot string, b bookmark) (_ *stream, err error) {
 	s := o.source
-	st := &stream{source: s, mark: b, lastEnd: b.LSN, ready: sched.NewSignal(), relations: map[oid]*sentTable{}, rereadRows: 1,
+	st := &stream{source: s, mark: b, lastEnd: b.LSN, through: cmp.Or(printedLSN(s.config.Through), math.MaxUint64), ready: sched.NewSignal(), relations: map[oid]*sentTable{}, rereadRows: 1,
 		registry: registry{source: s, names: map[oid]change.TableName{}, states: map[change.TableName]trackedTable{}, truncatedBy: map[oid]uint32{}}}
 	st.watcher = &watcher{source: s, asked: sched.NewSignal(), news: sched.NewSignal(), ready: st.ready}
 	command := fmt.Sprintf("START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names %s)", quote(slot), o.slot.confirmed, quoteText(quote(s.config.Publication)))

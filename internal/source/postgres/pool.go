@@ -66,7 +66,7 @@ func (p *pool) dial(ctx context.Context, replication bool) (conn, error) {
 	defer cancel()
 	raw, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
-		return conn{}, fmt.Errorf("connect to the source at %s: %w; %s", c.addr(), classify(err), connectCure(err, c.User))
+		return conn{}, fmt.Errorf("connect to the source at %s: %w; %w", c.addr(), classify(err), connectCure(err, c.User))
 	}
 	opened := conn{raw}
 	rows, err := opened.run(ctx, fmt.Sprintf(sessionSettings, max(1, c.LockWait.Milliseconds()))+"; SELECT system_identifier FROM pg_control_system()")
@@ -80,16 +80,16 @@ func (p *pool) dial(ctx context.Context, replication bool) (conn, error) {
 	return opened, nil
 }
 
-func connectCure(err error, user string) string {
+func connectCure(err error, user string) error {
 	switch {
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return change.CertificateCure("source")
+		return errors.New(change.CertificateCure("source"))
 	case hasCode(err, denied) && strings.Contains(strings.ToLower(err.Error()), "sender"):
-		return "run: ALTER ROLE " + quote(user) + " REPLICATION"
+		return change.Fixed("", "ALTER ROLE "+quote(user)+" REPLICATION")
 	case hasCode(err, "28000", "28P01"):
-		return "check the user and password in source.url, and that pg_hba.conf lets that user in"
+		return errors.New("check the user and password in source.url, and that pg_hba.conf lets that user in")
 	default:
-		return "check source.url and source.tls, that the database exists, and that the server runs and lets this machine in"
+		return errors.New("check source.url and source.tls, that the database exists, and that the server runs and lets this machine in")
 	}
 }
 

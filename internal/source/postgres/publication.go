@@ -134,15 +134,15 @@ func (s *Source) refusal(cat *catalog, t *table) error {
 	case slices.ContainsFunc(t.leaves, func(leaf *table) bool { return leaf.unlogged }):
 		return errors.New("it is unlogged, so the WAL lacks its changes; run ALTER TABLE … SET LOGGED, or leave it out of source.tables")
 	case slices.ContainsFunc(t.leaves, lacksKey):
-		return errors.New("it has no replica identity that identifies its rows, and publishing it would make its updates and deletes fail; give it a primary key, or run: " +
+		return change.Fixed("it has no replica identity that identifies its rows, and publishing it would make its updates and deletes fail; give it a primary key, or ",
 			t.fullIdentityStatements(lacksKey))
 	case t.failsIfPublished():
 		return errors.New("it has REPLICA IDENTITY FULL and a generated column that the WAL lacks, so publishing it makes its updates and deletes fail; " +
 			"make the column STORED, under publish_generated_columns = stored, or give the table a primary key and run: ALTER TABLE " + quoteTable(t.name) + " REPLICA IDENTITY DEFAULT")
 	case p.version != "" && !p.allOperations:
-		return errors.New("its publication leaves some operations out; run: ALTER PUBLICATION " + name + " SET (publish = 'insert, update, delete, truncate')")
+		return change.Fixed("its publication leaves some operations out; ", "ALTER PUBLICATION "+name+" SET (publish = 'insert, update, delete, truncate')")
 	case p.viaRoot && t.partitioned:
-		return errors.New("its publication hides what happens to single partitions; run: ALTER PUBLICATION " + name + " SET (publish_via_partition_root = false)")
+		return change.Fixed("its publication hides what happens to single partitions; ", "ALTER PUBLICATION "+name+" SET (publish_via_partition_root = false)")
 	case slices.ContainsFunc(t.leaves, isNarrowed):
 		return fmt.Errorf("its publication has a WHERE or a list of columns, which a snapshot doesn't; use a transform for that, and run: "+
 			"ALTER PUBLICATION %s DROP TABLE %s; ALTER PUBLICATION %[1]s ADD TABLE %[2]s", name, quoteTable(t.name))
@@ -151,7 +151,7 @@ func (s *Source) refusal(cat *catalog, t *table) error {
 	case p.version == "":
 		return errors.New("the source's user doesn't own it, and so can't publish it; " + s.publicationCure(spellTables(additions)+", and the job's other tables"))
 	default:
-		return errors.New("it is not in the job's publication; have its owner run: ALTER PUBLICATION " + name + " ADD TABLE " + spellTables(additions))
+		return change.Fixed("it is not in the job's publication; have its owner ", "ALTER PUBLICATION "+name+" ADD TABLE "+spellTables(additions))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/holders"
 )
 
 // A slot implements change.Slot.
@@ -113,6 +114,9 @@ func (s *Source) createSlot(ctx context.Context, c conn, name string, temporary 
 		s.config.Log.Info("waiting for the transactions that are open at the source, as a new slot must", "slot", name)
 	})
 	defer slow.Stop()
+	defer s.config.Wait.Await(change.Wait{For: "the transactions that are open at the source, as a new slot must"}, func(ctx context.Context, w *change.Wait) {
+		w.Holder = s.holder(ctx, holders.PostgresOldestWriter)
+	})()
 	switch rows, err := c.run(ctx, command); {
 	case hasCode(err, noneLeft):
 		return 0, errNoSlotLeft

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/holders"
 )
 
 // Config describes the source of a job.
@@ -35,7 +36,11 @@ type Config struct {
 	// WithoutLog keeps the source from the log, so that it needs only SELECT.
 	WithoutLog bool
 	// Start is what Log.Start finds.
-	Start  Start
+	Start Start
+	// Through, unless empty, is the position at which the stream stands still. The publication then keeps all its tables.
+	Through string
+	// Wait may be nil.
+	Wait   change.WaitFunc
 	Adjust change.AdjustFunc
 	Log    *slog.Logger
 }
@@ -108,11 +113,22 @@ func Open(ctx context.Context, config Config) (*change.Source, error) {
 	}
 	s.pool.system = s.server.system
 	parts := &change.Source{Server: s.server.system + "/" + s.server.database, LogsCascades: true, LogName: "WAL", LockHint: "pg_stat_activity",
-		Tables: s, Reader: s, Lease: s, Slot: slot{s}, Close: s.close}
+		Tables: s, Reader: s, Lease: s, Slot: slot{s}, Unite: unite, Close: s.close}
+	parts.Holder = func(ctx context.Context, table change.TableName) string {
+		return s.holder(ctx, holders.Postgres, quoteTable(table))
+	}
 	if !config.WithoutLog {
 		parts.Log = s
 	}
 	return parts, nil
+}
+
+// holder runs one of the queries of package holders.
+func (s *Source) holder(ctx context.Context, query string, arguments ...string) string {
+	if rows, _ := s.pool.query(ctx, query, arguments...); len(rows) > 0 {
+		return rows[0][0]
+	}
+	return ""
 }
 
 func (s *Source) close() {

@@ -33,6 +33,8 @@ type stream struct {
 	at   atomic.Uint64
 	// lastEnd is that of the last commit with rows, or where the stream began.
 	lastEnd lsn
+	// through is as far as it goes. The stream of each shard has its own transactions, so only that can stop all at one position.
+	through lsn
 	// looked is the number of the last look that it has followed, and due is the next to follow.
 	looked uint64
 	due    *look
@@ -138,6 +140,10 @@ func (st *stream) take(m *message) (*change.Event, error) {
 			return nil, err
 		}
 		st.relations[r.oid] = &sentTable{relation: r}
+	case m.kind == beginMessage && lsn((&cursor{rest: m.body}).uint64()) >= st.through:
+		st.advance(st.through)
+		st.event = change.Event{Kind: change.Boundary}
+		return &st.event, nil
 	case m.kind == beginMessage:
 		st.begin(commit{lsn(in.uint64()), int64(in.uint64())}, in.uint32())
 	case m.kind == commitMessage:
@@ -197,7 +203,7 @@ func (st *stream) commit(end lsn) *change.Event {
 }
 
 func (st *stream) advance(to lsn) {
-	st.mark.LSN = max(st.mark.LSN, to)
+	st.mark.LSN = max(st.mark.LSN, min(to, st.through))
 	st.at.Store(uint64(max(st.mark.LSN, st.position())))
 	st.receiver.received.Store(uint64(st.mark.LSN))
 }

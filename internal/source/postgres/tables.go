@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -54,9 +53,9 @@ func (s *Source) unreadable(t *table) error {
 	user := quote(s.config.User)
 	switch {
 	case !t.readable:
-		return fmt.Errorf("the source's user can't read it; run: GRANT USAGE ON SCHEMA %s TO %s; GRANT SELECT ON %s TO %[2]s", quote(t.name.Database), user, quoteTable(t.name))
+		return change.Fixed("the source's user can't read it; ", "GRANT USAGE ON SCHEMA "+quote(t.name.Database)+" TO "+user, "GRANT SELECT ON "+quoteTable(t.name)+" TO "+user)
 	case t.hidesRows:
-		return errors.New("a row policy may hide some of its rows from the source's user; run: ALTER ROLE " + user + " BYPASSRLS")
+		return change.Fixed("a row policy may hide some of its rows from the source's user; ", "ALTER ROLE "+user+" BYPASSRLS")
 	case !slices.ContainsFunc(t.attributes, func(a attribute) bool { return a.streamed }):
 		return errors.New("it has no columns; leave it out of source.tables")
 	default:

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
@@ -102,19 +101,16 @@ func (d *delivered) pending(most int) [][2]xid {
 }
 
 // Fence implements change.Log. It waits for all that has been delivered by now, which is at least as much.
-func (s *Source) Fence(ctx context.Context, low change.Position) error {
-	const slowFence = time.Second
-	awaited, began, told := s.delivered.pending(math.MaxInt), time.Now(), false
+func (s *Source) Fence(ctx context.Context, _ change.Position) error {
+	awaited := s.delivered.pending(math.MaxInt)
+	defer s.config.Wait.Await(change.Wait{For: "logged transactions to become visible at the source, as while it waits for a synchronous standby"}, nil)()
 	for try := 0; len(awaited) > 0; try++ {
 		row, err := s.pool.queryRow(ctx, "SELECT pg_current_snapshot()")
 		if err != nil {
 			return err
 		}
 		v := parseVisibility(row[0])
-		if s.delivered.note(v); !told && time.Since(began) > slowFence {
-			told = true
-			s.config.Log.Info("waiting for logged transactions to become visible", "position", low.String())
-		}
+		s.delivered.note(v)
 		if awaited = slices.DeleteFunc(awaited, v.seesAll); len(awaited) > 0 && pause(ctx, try) != nil {
 			return ctx.Err()
 		}

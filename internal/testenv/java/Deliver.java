@@ -29,8 +29,8 @@ public class Deliver {
             properties.load(in);
         }
         left = Long.parseLong(arguments[2]);
-        DebeziumEngine.Builder<?> builder = arguments[1].startsWith("jdbc:") ? toDatabase(arguments[1]) : toKafka(arguments[1]);
-        builder.using(properties).using((success, message, error) -> fail(message, error)).build().run();
+        DebeziumEngine.Builder<?> builder = arguments[1].startsWith("jdbc:") ? toDatabase(properties, arguments[1]) : toKafka(properties, arguments[1]);
+        builder.using((success, message, error) -> fail(message, error)).build().run();
     }
 
     private static void fail(String message, Throwable error) {
@@ -38,11 +38,11 @@ public class Deliver {
         Runtime.getRuntime().halt(1);
     }
 
-    private static DebeziumEngine.Builder<ChangeEvent<byte[], byte[]>> toKafka(String broker) {
+    private static DebeziumEngine.Builder<ChangeEvent<byte[], byte[]>> toKafka(Properties properties, String broker) {
         KafkaProducer<byte[], byte[]> producer = new KafkaProducer<>(
                 Map.of("bootstrap.servers", broker, "compression.type", "lz4", "batch.size", 1 << 19, "linger.ms", 20),
                 new ByteArraySerializer(), new ByteArraySerializer());
-        return DebeziumEngine.create(JsonByteArray.class).notifying((events, committer) -> {
+        return DebeziumEngine.create(JsonByteArray.class).using(properties).notifying((events, committer) -> {
             for (ChangeEvent<byte[], byte[]> event : events) {
                 producer.send(new ProducerRecord<>(event.destination(), event.key(), event.value()), (written, error) -> {
                     if (error != null) {
@@ -58,13 +58,13 @@ public class Deliver {
         });
     }
 
-    private static DebeziumEngine.Builder<ChangeEvent<SourceRecord, SourceRecord>> toDatabase(String url) throws ReflectiveOperationException {
+    private static DebeziumEngine.Builder<ChangeEvent<SourceRecord, SourceRecord>> toDatabase(Properties properties, String url) throws ReflectiveOperationException {
         SinkTask sink = (SinkTask) Class.forName("io.debezium.connector.jdbc.JdbcSinkConnectorTask").getConstructor().newInstance();
         sink.start(Map.ofEntries(Map.entry("name", "sink"), Map.entry("connection.url", url), Map.entry("connection.username", "postgres"),
                 Map.entry("connection.password", "none"), Map.entry("connection.provider", "org.hibernate.hikaricp.internal.HikariCPConnectionProvider"),
                 Map.entry("insert.mode", "upsert"), Map.entry("delete.enabled", "true"), Map.entry("primary.key.mode", "record_key"),
                 Map.entry("collection.name.format", "shop.orders"), Map.entry("batch.size", "8192"), Map.entry("use.reduction.buffer", "true")));
-        return DebeziumEngine.create(Connect.class).notifying((events, committer) -> {
+        return DebeziumEngine.create(Connect.class).using(properties).notifying((events, committer) -> {
             List<SinkRecord> records = new ArrayList<>();
             for (ChangeEvent<SourceRecord, SourceRecord> event : events) {
                 SourceRecord r = event.value();

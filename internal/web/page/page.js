@@ -11,12 +11,16 @@ import { drawChart } from "./chart.js";
  * @property {string} [waiting]
  * @property {string} [copy]
  * @property {string} [warning]
-   * @property {string} [source]
+    * @property {string} [source]
  * @property {string} [sink]
  * @property {number} [pending_repairs]
  * @property {number} rows_copied
- * @property {number} rows_estimated
+  * @property {number} rows_estimated
+ * @property {number} [rows_per_second]
+ * @property {number} [seconds_left]
  */
+
+/** @typedef {{for: string, table?: string, since: string, holder?: string}} Wait */
 
 /** @typedef {{source?: string, sink?: string, state: string, healthy: boolean, position: string, lag_seconds: number | null}} Pipeline */
 
@@ -29,7 +33,10 @@ import { drawChart } from "./chart.js";
  * @property {string} position
  * @property {number | null} lag_seconds
  * @property {number | null} checkpoint_age_seconds
-  * @property {Table[]} tables
+   * @property {Wait[]} [waits]
+ * @property {{position: string, held_by?: string, purge_seconds?: number}} [needed_log]
+ * @property {{name: string, held_bytes: number}[]} [slots]
+ * @property {Table[]} tables
  * @property {Pipeline[]} [pipelines]
  */
 
@@ -38,7 +45,7 @@ import { drawChart } from "./chart.js";
 const POLL_MS = 1000;
 const TIMEOUT_MS = 5000;
 const PAGE_SIZE = 50;
-const MAX_PROBLEMS = 5;
+const MAX_LINES = 5;
 /** What needs attention comes first. */
 const STATES = ["parked", "suspect", "backfilling", "pending", "live", "absent"];
 
@@ -100,7 +107,11 @@ function detail(table) {
   const { rows_copied: copied, rows_estimated: estimated } = table;
   const bar = document.createElement("progress");
   bar.value = Math.min(0.99, copied / Math.max(1, estimated));
-  return [bar, copied < estimated ? `${compact(copied)} of about ${compact(estimated)} rows` : `${compact(copied)} rows`];
+    return [bar, [
+    copied < estimated ? `${compact(copied)} of about ${compact(estimated)} rows` : `${compact(copied)} rows`,
+    table.rows_per_second && `${compact(table.rows_per_second)} a second`,
+    table.seconds_left && `${duration(table.seconds_left)} left`,
+  ].filter(Boolean).join(", ")];
 }
 
 /** @type {(of: {source?: string, sink?: string}) => string} */
@@ -152,12 +163,31 @@ function showHealth(health, problems) {
   byId("health").className = `badge ${health}`;
   document.querySelector("main")?.classList.toggle("stale", health === "unreachable");
 
-  const lines = problems.slice(0, MAX_PROBLEMS);
-  if (problems.length > lines.length) lines.push(`and ${whole(problems.length - lines.length)} more`);
-  const list = byId("problems");
-  list.className = health;
+    byId("problems").className = health;
+  showList("problems", problems);
+}
+
+/** @type {(id: string, items: string[]) => void} */
+function showList(id, items) {
+  const lines = items.slice(0, MAX_LINES);
+  if (items.length > lines.length) lines.push(`and ${whole(items.length - lines.length)} more`);
+  const list = byId(id);
   list.hidden = lines.length === 0;
   if (list.textContent !== visible(lines.join(""))) list.replaceChildren(...lines.map((line) => element("li", "", line)));
+}
+
+/** @type {(wait: Wait) => string} */
+const describeWait = (wait) => [
+  `Waiting for ${wait.for}`, wait.table && `on ${wait.table}`, `since ${new Date(wait.since).toLocaleString()}`, wait.holder && `held by ${wait.holder}`,
+].filter(Boolean).join(", ");
+
+/** @type {(status: Status) => void} */
+function showNeededLog({ needed_log: log, slots = [] }) {
+  const parts = slots.map((slot) => `${compact(slot.held_bytes / 2 ** 20)} MiB in the slot ${slot.name}`);
+  if (log) parts.push(log.held_by ? `${log.position}, for ${log.held_by}` : log.position);
+  if (log?.purge_seconds !== undefined) parts.push(`the source may purge it in ${duration(log.purge_seconds)}`);
+  byId("held").hidden = parts.length === 0;
+  setText("needed", parts.join("; "));
 }
 
 /** @type {(status: Status) => void} */
@@ -174,7 +204,9 @@ function showStatus(status) {
   byId("summary").replaceChildren(...STATES.flatMap((state) => {
     const count = view.tables.filter((table) => stateOf(table) === state).length;
     return count ? [element("span", `badge ${state}`, `${whole(count)} ${state}`)] : [];
-    }));
+      }));
+  showList("waits", (status.waits ?? []).map(describeWait));
+  showNeededLog(status);
   showPipelines(status.pipelines ?? []);
   showTables();
 }

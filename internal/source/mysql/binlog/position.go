@@ -85,4 +85,6 @@ type Prepared struct {
 	XID   string `json:"xid"`
 	GTID  string `json:"gtid,omitempty"`
 	Start Place  `json:"start"`
+	// Time is when it was logged, in seconds since 1970. The first release didn't store it.
+	Time int64 `json:"time,omitempty"`
 }

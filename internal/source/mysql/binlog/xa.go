@@ -35,7 +35,7 @@ func (r *receiver) concludeXA(micros int64) error {
 	out := &r.records
 	switch {
 	case r.outcome == xaPrepared:
-		err = r.hold()
+		err = r.hold(micros)
 	case r.outcome == xaCommitted && records != nil:
 		out = records
 	case records != nil:
@@ -59,7 +59,7 @@ func (r *receiver) concludeXA(micros int64) error {
 	return r.publish(out, micros, false)
 }
 
-func (r *receiver) hold() error {
+func (r *receiver) hold(micros int64) error {
 	inMemory := len(r.records.tail)
 	for _, records := range r.held {
 		inMemory += len(records.tail)
@@ -68,7 +68,7 @@ func (r *receiver) hold() error {
 	if err != nil {
 		return err
 	}
-	p := Prepared{XID: r.xid, Start: r.start}
+	p := Prepared{XID: r.xid, Start: r.start, Time: micros / 1e6}
 	if r.gtid.number != 0 {
 		p.GTID = r.gtid.String()
 	}
