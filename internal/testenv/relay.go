@@ -1,67 +1,44 @@
 package testenv
 
 import (
-	"context"
+	"io"
 	"net"
-	"sync"
-	"time"
 )
 
-// StartRelay returns an address on which all bytes, in either direction, arrive so much later.
-func StartRelay(ctx context.Context, server string, delay time.Duration) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		panic(err)
-	}
-	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			go func() {
-				time.Sleep(2 * delay) // the handshake
-				if upstream, err := net.Dial("tcp", server); err == nil {
-					go pass(client, upstream, delay)
-					pass(upstream, client, delay)
-				}
-				_ = client.Close()
-			}()
-		}
-	}()
-	return listener.Addr().String()
-}
-
-// pass has up to 6 MiB on their way, which is the most that Linux gives a connection's window by default.
-func pass(from, to net.Conn, delay time.Duration) {
-	const window, pieceBytes = 6 << 20, 256 << 10
-	type piece struct {
-		bytes []byte
-		due   time.Time
-	}
-	var mutex sync.Mutex
-	pieces, room, underWay := make(chan piece, 1<<16), sync.NewCond(&mutex), 0
-	go func() {
-		defer to.Close()
-		for p := range pieces {
-			time.Sleep(time.Until(p.due))
-			if _, err := to.Write(p.bytes); err != nil {
-				_ = from.Close()
-			}
-			mutex.Lock()
-			underWay -= len(p.bytes)
-			mutex.Unlock()
-			room.Signal()
-		}
-	}()
-	defer close(pieces)
-	for buffer := make([]byte, pieceBytes); ; {
-		n, err := from.Read(buffer)
+// shield relays the native protocol to a server. "clickhouse local", unlike a
+// real server, aborts when a client dies or stalls within the handshake, as jobs
+// that tests kill sometimes do. So the relay sends the whole handshake at once.
+func shield(listener net.Listener, server string) {
+	for {
+		client, err := listener.Accept()
 		if err != nil {
 			return
 		}
-		pieces <- piece{append([]byte(nil), buffer[:n]...), time.Now().Add(delay)}
-		mutex.Lock()
-		for underWay += n; underWay > window; {
-			room.Wait()
-		}
-		mutex.Unlock()
+		go relay(client, server)
 	}
+}
+
+func relay(client net.Conn, address string) {
+	defer client.Close()
+	hello := make([]byte, 4096)
+	size, err := client.Read(hello)
+	if err != nil {
+		return
+	}
+	server, err := net.Dial("tcp", address)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	go func() {
+		const emptyQuotaKey = 0                                  // the client's second and last part of the handshake
+		_, _ = server.Write(append(hello[:size], emptyQuotaKey)) // any failure also ends the copies
+		if _, err := io.CopyN(io.Discard, client, 1); err == nil {
+			_, _ = io.Copy(server, client)
+		}
+		_ = server.(*net.TCPConn).CloseWrite()
+	}()
+	_, _ = io.Copy(client, server)
+	_ = client.Close()
+	_, _ = io.Copy(io.Discard, server) // closing with unread data would reset the connection
 }

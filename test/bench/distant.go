@@ -32,7 +32,7 @@ func (a *arena) throughRelays(name string, c contender, delay time.Duration) con
 	route := func(to string) string {
 		parsed, _ := url.Parse(to) // the arena has made it
 		if relays[parsed.Host] == "" {
-			relays[parsed.Host] = testenv.StartRelay(a.ctx, parsed.Host, delay)
+			relays[parsed.Host] = testenv.StartDelay(a.ctx, parsed.Host, delay)
 		}
 		parsed.Host = relays[parsed.Host]
 		return parsed.String()

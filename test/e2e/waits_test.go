@@ -154,7 +154,7 @@ func TestAKeylessTableThatCannotStartIsNamed(t *testing.T) {
 	source.Script("CREATE TABLE busy (n INT)")
 	// Between two regions a snapshot takes a while to open, so the table's one value changes during each.
 	stop := keepWriting(t, source, 2, 5*time.Millisecond, func(*rand.Rand) string { return "INSERT INTO busy VALUES (1)" })
-	p := NewPipeline(t, source, NewSink(t, SQLite), Flag("--from", strings.Replace(source.URL(), source.Server.Addr, testenv.StartRelay(t.Context(), source.Server.Addr, 10*time.Millisecond), 1)))
+	p := NewPipeline(t, source, NewSink(t, SQLite), Flag("--from", strings.Replace(source.URL(), source.Server.Addr, testenv.StartDelay(t.Context(), source.Server.Addr, 10*time.Millisecond), 1)))
 	job, copies := p.Start(), 0
 	Eventually(t, "the wait", func() error {
 		if live := len(job.Logged(TableLive)); live > copies { // it was lucky

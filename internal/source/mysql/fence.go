@@ -36,7 +36,7 @@ func (s *Source) head(conn *wire.Conn) (*binlog.Position, error) {
 // for long, as in a semi-sync wait. A chunk read meanwhile would overwrite its
 // change with the old row.
 func (s *Source) Fence(ctx context.Context, low change.Position) error {
-	if visible, gtids := s.visible.Load(), low.(*binlog.Position).GTIDs; visible != nil && gtids != nil && (*visible).Contain(gtids) {
+	if visible, gtids := s.fenced.Load(), low.(*binlog.Position).GTIDs; visible != nil && gtids != nil && (*visible).Contain(gtids) {
 		return nil
 	}
 	return s.with(ctx, func(conn *wire.Conn) error { return s.fence(ctx, conn, low.(*binlog.Position)) })
@@ -49,7 +49,7 @@ func (s *Source) fence(ctx context.Context, conn *wire.Conn, low *binlog.Positio
 		passed = func() (bool, error) {
 			executed, err := executedGTIDs(conn)
 			if err == nil {
-				s.visible.Store(&executed)
+				s.fenced.Store(&executed)
 			}
 			return err == nil && executed.Contain(low.GTIDs), err
 		}

@@ -58,8 +58,8 @@ type Source struct {
 
 	// followsGTIDs is whether the positions of the stream carry GTIDs.
 	followsGTIDs atomic.Bool
-	// visible holds transactions that a fence has seen to be visible, which saves the next a round trip.
-	visible atomic.Pointer[mysql.GTIDSet]
+	// fenced holds transactions that a fence has seen to be visible, which saves the next a round trip.
+	fenced atomic.Pointer[mysql.GTIDSet]
 	// filter is set by Check. special is set by that or by Follow, and renewed by Audit and by DDL.
 	filter  atomic.Pointer[logStatus]
 	special atomic.Pointer[specialTables]
