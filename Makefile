@@ -33,13 +33,12 @@ dist:
 # Copy a small shop, kill the job, resume it through schema changes and compare. SOURCE is mysql or postgres, and SINK is sqlite or clickhouse.
 # Not "go run", which would return at Ctrl-C before the demo had cleaned up.
 demo: build
+	@scripts/get-servers $(if $(filter mysql,$(SOURCE)),'mysql --any-version') $(filter postgres,$(SOURCE)) $(filter clickhouse,$(SINK))
 	@go build -o bin/demo ./test/demo
 	@bin/demo -binary bin/tailrace -source $(SOURCE) -sink $(SINK)
 
 servers:
-	@scripts/get-mysql
-	@scripts/get-clickhouse
-	@scripts/get-postgres
+	@scripts/get-servers mysql clickhouse postgres
 
 # Unit, simulated and end-to-end tests, with a line for each as it ends. "go test -short ./..." runs those that need no server.
 # TAGS=system adds those that need chromium and pt-online-schema-change on PATH, Debian's packages of MariaDB and PgBouncer, and pip.

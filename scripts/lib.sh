@@ -17,6 +17,19 @@ have() {
 	command -v "$1" >/dev/null 2>&1
 }
 
+# need THING ends the script for lack of something that the user must install. Under get-servers,
+# which names all that is lacking in one line, it only takes note.
+need() {
+	[[ -n ${TAILRACE_NEEDS:-} ]] || die "first install $*"
+	echo "$*" >>"$TAILRACE_NEEDS"
+	exit 1
+}
+
+# conda_tool prints the program that installs conda-forge's packages, and fails if there is none.
+conda_tool() {
+	command -v micromamba || command -v mamba || command -v conda
+}
+
 # install_once NAME INSTALLER [ARG...] makes $cache/NAME by running
 # "INSTALLER DIR ARG...", unless it is there already.
 #
@@ -43,18 +56,16 @@ install_once() (
 	ln -sn "$(basename "$staging")/root" "$cache/$name" || [[ -e $cache/$name ]]
 )
 
-# conda_create DIR ADVICE PACKAGE... installs conda-forge packages into DIR.
-# ADVICE names the other way to get them.
+# conda_install NAME THING INSTALLER [ARG...] is install_once for an installer that calls conda_create.
+# THING is what the user can install instead.
+conda_install() {
+	[[ -e $cache/$1 ]] || conda_tool >/dev/null || need "$2"
+	install_once "$1" "${@:3}"
+}
+
+# conda_create DIR PACKAGE... installs conda-forge packages into DIR.
 conda_create() {
-	local dir=$1 advice=$2 tool
-	shift 2
-	for tool in micromamba mamba conda; do
-		if have "$tool"; then
-			"$tool" create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge "$@"
-			return
-		fi
-	done
-	die "$advice, or install micromamba, mamba or conda so that it can be fetched for you"
+	"$(conda_tool)" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${@:2}"
 }
 
 # debian_unpack DIR SUITE PACKAGE... [-- PACKAGE...] unpacks packages of a Debian release into DIR, with the

@@ -63,12 +63,19 @@ func LaunchMySQL(options MySQLOptions) (*MySQL, error) {
 	if err != nil {
 		return nil, err
 	}
+	return launchProgram(mysqld, options)
+}
+
+// launchProgram knows MariaDB by the directory that scripts/get-mysql puts it in.
+func launchProgram(mysqld string, options MySQLOptions) (_ *MySQL, err error) {
 	m := &MySQL{}
 	m.ready = m.ping
 	if m.dir, err = os.MkdirTemp("", "tailrace-mysql-"); err != nil {
 		return nil, err
 	}
-	if err = copyDataTemplate(mysqld, m.dataDir()); err == nil {
+	if filepath.Base(filepath.Dir(mysqld)) == "wrappers" {
+		err = m.launchMariaDB(mysqld, options)
+	} else if err = copyDataTemplate(mysqld, m.dataDir()); err == nil {
 		err = m.launch(func() error { return m.configure(mysqld, options) })
 	}
 	if err != nil {

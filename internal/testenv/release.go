@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // LaunchRelease is LaunchMySQL for a release that scripts/get-mysql knows, such
@@ -22,21 +21,7 @@ func LaunchRelease(release string, options MySQLOptions) (*MySQL, error) {
 		options.Args = slices.Concat([]string{"--log-bin=binlog", "--server-id=1", "--max-allowed-packet=64M",
 			"--plugin-dir=" + filepath.Join(filepath.Dir(mysqld), "..", "lib", "plugin")}, options.Args)
 	}
-	m := &MySQL{}
-	m.ready = m.ping
-	if m.dir, err = os.MkdirTemp("", "tailrace-mysql-"); err != nil {
-		return nil, err
-	}
-	if strings.HasPrefix(release, "mariadb") {
-		err = m.launchMariaDB(mysqld, options)
-	} else if err = copyDataTemplate(mysqld, m.dataDir()); err == nil {
-		err = m.launch(func() error { return m.configure(mysqld, options) })
-	}
-	if err != nil {
-		m.Close()
-		return nil, err
-	}
-	return m, nil
+	return launchProgram(mysqld, options)
 }
 
 func (m *MySQL) launchMariaDB(mysqld string, options MySQLOptions) error {

@@ -1,6 +1,6 @@
 CREATE DATABASE shop;
 USE shop;
-SET cte_max_recursion_depth = 100000;
+SET /*!80000 cte_max_recursion_depth = 100000, */ /*M! max_recursive_iterations = 100000, */ autocommit = 1;
 
 CREATE TABLE customers (
   id     INT UNSIGNED PRIMARY KEY,

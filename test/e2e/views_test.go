@@ -60,3 +60,31 @@ func TestAViewOfAMergedTableAndOfOneThatKeepsDeletedRows(t *testing.T) {
 	f.catchUp()
 	requireReads(t, sink, "SELECT * FROM "+sink.Table("t_now"), "100,0")
 }
+
+
+// These are the claims of docs/tasks/reading-clickhouse.md that the page doesn't show.
+func TestWhatAMaterializedViewOnACopySees(t *testing.T) {
+	t.Parallel()
+	source, sink := NewSource(t, GTIDOn), NewSink(t, ClickHouse)
+	createFilled(source, "t")
+	p := NewPipeline(t, source, sink)
+	p.CatchUp()
+	sink.Exec("CREATE MATERIALIZED VIEW " + sink.Table("seen") + " ENGINE = MergeTree ORDER BY id AS SELECT id, v, _is_deleted FROM " + sink.Table("t"))
+	seen := "SELECT groupArray((id, _is_deleted)) FROM (SELECT * FROM " + sink.Table("seen") + " ORDER BY id)"
+	source.Exec("DELETE FROM t WHERE id = 0")
+	p.CatchUp()
+	p.Command("resync", Args("t")).WaitExit(0)
+	p.CatchUp()
+	requireReads(t, sink, seen, "[(0,1)]")
+	source.Script("TRUNCATE t; INSERT INTO t VALUES (5, 5)")
+	p.CatchUp()
+	requireReads(t, sink, seen, "[(0,1),(5,0)]")
+
+	source.Script("ALTER TABLE t DROP v")
+	p.Start(StopAtLatest()).Wait()
+	source.Script("INSERT INTO t VALUES (6)")
+	expectEnd(t, p.Start(StopAtLatest()), 1, "seen")
+	sink.Exec("DROP VIEW " + sink.Table("seen"))
+	p.CatchUp()
+	p.RequireEqual()
+}
