@@ -137,9 +137,16 @@ func checkShard(ctx context.Context, config pipeline.Config) ([]Plan, []change.F
 	if c.passes(p.ConnectSink(ctx)) {
 		c.checkCheckpoint(ctx)
 	}
-	if c.passes(p.ConnectSource(ctx)) && c.passes(c.review.Source(ctx)) && !c.handsOver {
-		c.checkLog(ctx)
-		c.checkTables(ctx)
+	if c.passes(p.ConnectSource(ctx)) && c.passes(c.review.Source(ctx)) {
+		if c.handsOver {
+			c.review.Selection(ctx, c.saved)
+		} else {
+			c.checkLog(ctx)
+			c.checkTables(ctx)
+		}
+		if c.saved != nil {
+			c.passes(p.CheckFormerName(ctx, c.entries))
+		}
 	}
 	if p.Sink != nil {
 		c.passes(c.review.Sink(ctx))

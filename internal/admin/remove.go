@@ -34,17 +34,23 @@ func Remove(ctx context.Context, configs []pipeline.Config, options RemoveOption
 			r.Close()
 		}
 	}()
-	if err := ForEach(ctx, configs, nil, func(config pipeline.Config, shards []job.Shard, _ Choice) error {
-		for _, shard := range shards {
+	for _, config := range configs {
+		shards, err := pipeline.Shards(ctx, config)
+		if err != nil && !errors.Is(err, checkpoint.ErrCorrupt) {
+			return pipeline.Refused(config.About(err))
+		}
+		for i := 0; i < len(shards); i++ {
 			r := &removal{RemoveOptions: options}
-			own, err := r.prepare(ctx, config.AsShard(shard))
+			r.Copies = r.Copies && shards[i] != job.HandoverShard
+			own, err := r.prepare(ctx, config.AsShard(shards[i]))
 			if removals, things = append(removals, r), append(things, own...); err != nil {
-				return pipeline.Refused(err)
+				return pipeline.Refused(config.About(err))
+			}
+			// A plan that stayed would be carried out for a later job of this name.
+			if r.saved != nil && r.saved.HandingTo != nil && !slices.Contains(shards, job.HandoverShard) {
+				shards = append(shards, job.HandoverShard)
 			}
 		}
-		return nil
-	}); err != nil {
-		return err
 	}
 	if len(things) == 0 {
 		return pipeline.Refused(fmt.Errorf("the job %q has no checkpoint in this sink, and nothing at the source; tailrace jobs lists those that the sink has", configs[0].Job.Name))
@@ -89,7 +95,9 @@ func (r *removal) prepare(ctx context.Context, config pipeline.Config) (things [
 	}
 	if r.saved, err = checkpoint.Decode(entries); err == nil && len(entries) > 0 {
 		err = r.checkRemovable()
-	} else if !r.Copies { // a checkpoint that is corrupt can still go
+	} else if err == nil {
+		err = r.CheckFormerName(ctx, entries)
+	} else if r.Job.Shard == job.HandoverShard || errors.Is(err, checkpoint.ErrCorrupt) && !r.Copies {
 		err = nil
 	}
 	if err == nil && r.Source != nil && r.Source.Slot != nil {
@@ -166,12 +174,19 @@ func (r *removal) findCopies() error {
 	stamps, err := r.Sink.Stamps(r.Context, databases)
 	for _, isMember := range []bool{true, false} {
 		for _, name := range slices.SortedFunc(maps.Keys(stamps), change.TableName.Compare) {
-			if id := stamps[name]; (name.Member != "") == isMember && r.saved.Ledger.Made(id) && !id.Adopted && !r.isReplaced(id) {
+			if id := stamps[name]; (name.Member != "") == isMember && r.saved.Ledger.Made(id) && !id.Adopted && r.owns(id) && !r.isReplaced(id) {
 				r.copies = append(r.copies, &change.Copy{ID: id, Name: name})
 			}
 		}
 	}
 	return err
+}
+
+// owns is false for a copy that a handover has given to another shard.
+func (r *removal) owns(id change.CopyID) bool {
+	return id.Instance == r.saved.Ledger.Instance || slices.ContainsFunc(r.saved.Tables, func(t *catalog.Table) bool {
+		return t.Copy != nil && t.Copy.ID == id || t.Shadow != nil && t.Shadow.ID == id
+	})
 }
 
 // isReplaced is for a sink without comments, where a stamp outlives its table. A table that can't hold the copy's rows is then the user's.

@@ -164,16 +164,9 @@ func (m *move) erase() error {
 	if m.saved == nil {
 		return nil
 	}
-	ctx := m.from.Context
-	requests, err := m.from.Sink.Requests(ctx)
-	if err != nil {
-		return err
-	}
-	passed, err := m.to.Sink.Requests(ctx)
-	for _, r := range requests {
-		if err == nil && !slices.ContainsFunc(passed, func(other change.Request) bool { return other.ID == r.ID }) {
-			err = m.to.Sink.Ask(ctx, r)
-		}
+	requests, err := m.from.Sink.Requests(m.from.Context)
+	if err == nil {
+		err = m.to.Forward(requests)
 	}
 	if err != nil {
 		return err

@@ -184,7 +184,7 @@ func (fs *Feeds) CancelRetired() {
 }
 
 func (fs *Feeds) newFeed(t *catalog.Table) *Feed {
-	f := &Feed{Table: t, config: fs.config, revision: t.Revision(), chunkRows: fs.config.maxChunk().Rows}
+	f := &Feed{Table: t, config: fs.config, revision: t.Revision(), chunkRows: min(firstRows, fs.config.maxChunk().Rows)}
 	f.ctx, f.cancel = context.WithCancel(fs.ctx)
 	if !t.Followed() {
 		return f

@@ -71,6 +71,9 @@ func (r *rangeRead) narrow(p *catalog.Progress) {
 	}
 }
 
+// firstRows is the most rows in a table's first chunks, before their size is known.
+const firstRows = 8192
+
 // nextRows sizes a table's next chunks, which had current rows, by the rows that this turn read.
 func (r *rangeRead) nextRows(current, most int, read *change.Batch) int {
 	switch {
@@ -78,8 +81,8 @@ func (r *rangeRead) nextRows(current, most int, read *change.Batch) int {
 		return current
 	case read.Len() < r.limit.Rows: // stopping at the byte limit costs a connection
 		return max(1, read.Len()*3/4)
-	case read.Bytes() < r.limit.Bytes/3:
-		return min(2*current, most)
+	case read.Bytes() < r.limit.Bytes*2/3: // each chunk costs round trips
+		return min(2*current, most, max(current, read.Len()*(r.limit.Bytes*3/4)/max(1, read.Bytes())))
 	default:
 		return current
 	}
@@ -97,6 +100,7 @@ func Scan(ctx context.Context, reader change.Reader, t *change.Table, limit chan
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	progress, most := catalog.Progress{Left: []*catalog.Span{{}}}, limit.Rows
+	limit.Rows = min(most, firstRows)
 	done, idle := make(chan turn), slices.Repeat([]*change.Batch{nil}, readers)
 	for {
 		for len(idle) > 0 && err == nil && progress.Free() != nil {

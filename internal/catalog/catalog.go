@@ -18,7 +18,7 @@ import (
 // A Ledger is the lasting part of a catalog that belongs to no one table.
 type Ledger struct {
 	Instance change.Instance
-	// Inherited holds the instances of earlier shards whose copies are now this one's.
+	// Inherited holds the instances of the job's earlier shards, whose copies are now this shard's or another's.
 	Inherited []change.Instance
 	// LastID numbers tables, copies and steps.
 	LastID     uint64

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
@@ -67,7 +68,9 @@ func (a *admission) judgeTarget(name change.TableName) (verdict, error) {
 
 // checkWriter refuses to take a table from another shard, or from a job that runs.
 func (a *admission) checkWriter(name change.TableName, stamp change.CopyID) error {
-	if own, other := a.catalog.instance, stamp.Instance; own.Shards > 0 && other.Shards == own.Shards && other.Shard != own.Shard {
+	own, other := a.catalog.instance, stamp.Instance
+	wentToAnother := slices.Contains(a.catalog.inherited, other) && a.catalog.Tables.holderOf(name) == nil
+	if own.Shards > 0 && (wentToAnother || other.Shards == own.Shards && other.Shard != own.Shard && !slices.Contains(a.catalog.inherited, other)) {
 		return fmt.Errorf(alreadyHas+"another shard copies a table to it; if that table was just renamed to this one, try again "+
 			"once that shard has caught up; if the job no longer selects it, drop or rename its copy; otherwise "+keepApart, name)
 	}

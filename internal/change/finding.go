@@ -1,5 +1,7 @@
 package change
 
+import "errors"
+
 // A Finding is a problem with a job, worded with its cure. Its JSON is part of what tailrace check --json prints.
 type Finding struct {
 	// Fatal findings keep the job from running; the others are warnings.
@@ -21,4 +23,15 @@ type Risk struct {
 	Reason string
 	// Lasting means that every table may stay wrong after the cause is gone, until it is copied again.
 	Lasting bool
+}
+
+// Fatal returns the fatal ones among some findings as one error, or nil.
+func Fatal(findings []Finding) error {
+	var problems []error
+	for _, finding := range findings {
+		if finding.Fatal {
+			problems = append(problems, errors.New(finding.Text))
+		}
+	}
+	return errors.Join(problems...)
 }

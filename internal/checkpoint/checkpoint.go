@@ -96,6 +96,9 @@ type Checkpoint struct {
 	Cascades
 }
 
+// ErrCorrupt marks the error of a checkpoint that can't be decoded.
+var ErrCorrupt = errors.New("the checkpoint is corrupt")
+
 // ErrNone says that a job has never committed to a sink.
 var ErrNone = errors.New("the sink has no checkpoint of this job, or of one of its shards; check sink.url and the job's name, or start it with tailrace run")
 

@@ -46,6 +46,6 @@ func damaged(entry string, err error) error {
 		return err
 	}
 	// The cause is not wrapped, as a cut-off entry must not pass for a cut connection.
-	return fmt.Errorf("the checkpoint is corrupt (entry %s: %s), and is left as it is; restore the sink from a backup, "+
-		"or start anew under another --name with sink.data_save_mode = DROP_DATA", entry, err.Error())
+	return fmt.Errorf("%w (entry %s: %s), and is left as it is; restore the sink from a backup, "+
+		"or start anew under another --name with sink.data_save_mode = DROP_DATA", ErrCorrupt, entry, err.Error())
 }

@@ -3,13 +3,13 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/internal/admin"
 	"github.com/tailrace-cdc/tailrace/internal/backfill"
+	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 	"github.com/tailrace-cdc/tailrace/internal/supervisor"
 )
@@ -22,23 +22,13 @@ type runner struct {
 	hangups <-chan os.Signal
 }
 
-// run goes back to the job as it was if the one that it has reloaded is refused after all.
-func (r *runner) run(ctx context.Context, configs []pipeline.Config) error {
-	var earlier []pipeline.Config
+// run never goes back to an earlier job, since that may lack a mask which the file has now.
+func (r *runner) run(ctx context.Context, configs []pipeline.Config) (err error) {
 	for {
-		next, err := r.runUntilReload(ctx, configs)
-		switch {
-		case ctx.Err() != nil:
-			return err
-		case next != nil:
-			earlier, configs = configs, next
-			r.log.Info("the job is reloaded")
-		case earlier != nil && errors.As(err, new(*pipeline.RefusedError)):
-			r.reject(err)
-			earlier, configs = nil, earlier
-		default:
+		if configs, err = r.runUntilReload(ctx, configs); configs == nil || ctx.Err() != nil {
 			return err
 		}
+		r.log.Info("the job is reloaded")
 	}
 }
 
@@ -64,13 +54,9 @@ func (r *runner) runUntilReload(ctx context.Context, configs []pipeline.Config) 
 			}
 			return next, nil
 		} else if ctx.Err() == nil {
-			r.reject(err)
+			r.log.Error("the job is not reloaded, and goes on as it was", "error", err, "cure", "correct the job file, and send SIGHUP again")
 		}
 	}
-}
-
-func (r *runner) reject(err error) {
-	r.log.Error("the job is not reloaded, and goes on as it was", "error", err, "cure", "correct the job file, and send SIGHUP again")
 }
 
 // reload reads the job and checks it against both ends, as tailrace check does.
@@ -89,11 +75,5 @@ func (r *runner) reload(ctx context.Context, running []pipeline.Config) ([]pipel
 			next[i] = wire(config.Job, wiring{log: config.Logger, runs: true, monitor: running[at].Monitor, pipe: r.in.pipeOf(config.Job)})
 		}
 	}
-	var problems []error
-	for _, finding := range admin.Check(ctx, probes).Findings {
-		if finding.Fatal {
-			problems = append(problems, fmt.Errorf("%s", finding.Text))
-		}
-	}
-	return next, errors.Join(problems...)
+	return next, change.Fatal(admin.Check(ctx, probes).Findings)
 }

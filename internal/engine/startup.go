@@ -152,7 +152,9 @@ func (s *startup) loadCheckpoint() error {
 		return err
 	}
 	s.inspector = pipeline.NewInspector(p, &s.saved.Ledger)
-	return p.UseSink(s.ctx, func(ctx context.Context) error { return pipeline.CheckShardCount(ctx, p.Config, s.saved) })
+	return p.UseSink(s.ctx, func(ctx context.Context) error {
+		return cmp.Or(pipeline.CheckShardCount(ctx, p.Config, s.saved), p.CheckFormerName(ctx, s.entries))
+	})
 }
 
 // review refuses a job that can't work, naming all that is wrong. A process that has run it checks only the source again.
@@ -170,17 +172,16 @@ func (s *startup) review() error {
 	}
 	r.EnforceStrict()
 	s.tables, s.otherShards, s.inexact = r.Tables, r.OtherShards, map[change.TableName]string{}
-	var problems []error
 	for _, finding := range r.Findings {
 		if finding.Fatal {
-			problems = append(problems, errors.New(finding.Text))
+			continue
 		} else if !finding.Recopy.IsZero() {
 			s.inexact[finding.Recopy] = finding.Text
 		} else if first && !finding.Advice {
 			s.pipeline.Logger.Warn(finding.Text)
 		}
 	}
-	return errors.Join(problems...)
+	return change.Fatal(r.Findings)
 }
 
 // readSource also applies startup.mode to a job without a checkpoint, by giving it a position.

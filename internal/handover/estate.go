@@ -68,11 +68,18 @@ const sequenceGap = 2 * change.MemberVersions
 func (e *estate) shareOf(j *job.Job, p *pipeline.Pipeline, adopt change.AdoptFunc) (change.Entries, error) {
 	c := &checkpoint.Checkpoint{Head: e.head(j, p)}
 	entries, byName := change.Entries{}, map[change.TableName]bool{}
+	// A shard that has lost a table to another may still know it as absent.
+	present := map[change.TableName]bool{}
+	for _, old := range e.shards {
+		for _, t := range old.saved.Tables {
+			present[t.Name] = present[t.Name] || t.State != catalog.Absent
+		}
+	}
 	for _, old := range e.shards {
 		held := map[change.CopyID]bool{}
 		moved := map[*catalog.Table]*catalog.Table{}
 		for _, t := range old.saved.Tables {
-			if !j.Owns(j.Shard, t.Name) || byName[t.Name] {
+			if !j.Owns(j.Shard, t.Name) || byName[t.Name] || t.State == catalog.Absent && present[t.Name] {
 				continue
 			}
 			byName[t.Name], moved[t] = true, inherit(c, t)
@@ -110,11 +117,7 @@ func inherit(c *checkpoint.Checkpoint, old *catalog.Table) *catalog.Table {
 	t, ledger := *old, &c.Ledger
 	ledger.LastID++
 	t.ID = ledger.LastID
-	for _, copied := range []*change.Copy{t.Copy, t.Shadow} {
-		if copied.Stamped() && !ledger.Made(copied.ID) {
-			ledger.Inherited = append(ledger.Inherited, copied.ID.Instance)
-		}
-	}
+
 	c.Tables = append(c.Tables, &t)
 	return &t
 }
@@ -129,6 +132,7 @@ func (e *estate) head(j *job.Job, p *pipeline.Pipeline) checkpoint.Head {
 		saved := old.saved
 		h.Sequence, h.Ledger.LastID = max(h.Sequence, saved.Sequence+sequenceGap), max(h.Ledger.LastID, saved.Ledger.LastID)
 		h.Discovered, h.Surveyed, h.Unrepaired = h.Discovered && saved.Discovered, h.Surveyed && saved.Surveyed, union(h.Unrepaired, saved.Unrepaired)
+		h.Ledger.Inherited = union(h.Ledger.Inherited, append([]change.Instance{saved.Ledger.Instance}, saved.Ledger.Inherited...))
 		for _, r := range saved.Repairs {
 			h.Unrepaired = union(h.Unrepaired, []change.TableName{r.Table.Name})
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/crash"
 	"github.com/tailrace-cdc/tailrace/internal/job"
 	"github.com/tailrace-cdc/tailrace/internal/pipeline"
+	"github.com/tailrace-cdc/tailrace/internal/preflight"
 )
 
 const (
@@ -144,7 +145,7 @@ func (h *handover) makePlan(old []job.Shard) error {
 			pipeline.Processes(old[0].Count))
 	}
 	var abandoned, ran []job.Shard
-	var tables []change.TableName
+	all := &checkpoint.Checkpoint{}
 	if err := h.each(old, func(held *pipeline.Held) error {
 		saved, err := checkpoint.Load(held.Context, held.Sink)
 		if errors.Is(err, checkpoint.ErrNone) {
@@ -155,10 +156,13 @@ func (h *handover) makePlan(old []job.Shard) error {
 		if ran = append(ran, held.Job.Shard); saved.HandingTo != nil {
 			abandoned = job.ShardsOf(*saved.HandingTo)
 		}
-		tables = append(tables, namesOf(saved)...)
+		all.Tables, all.Ledger.Ancestries = append(all.Tables, saved.Tables...), append(all.Ledger.Ancestries, saved.Ledger.Ancestries...)
 		h.config = h.config.Rewire(h.config.Job.FirstKnownAs(saved.FirstJob, saved.FirstName))
 		return nil
 	}); err != nil {
+		return err
+	}
+	if err := h.review(h.held[h.config.Job.AsShard(old[0]).CheckpointName()], all); err != nil {
 		return err
 	}
 	fresh := job.ShardsOf(count)
@@ -172,7 +176,7 @@ func (h *handover) makePlan(old []job.Shard) error {
 	}); err != nil {
 		return err
 	}
-	adopters, err := h.prepareSlots(fresh, tables)
+	adopters, err := h.prepareSlots(fresh, namesOf(all))
 	if err != nil {
 		return err
 	}
@@ -182,6 +186,17 @@ func (h *handover) makePlan(old []job.Shard) error {
 	}
 	estate.isWhole = len(ran) == len(old)
 	return h.storePlan(estate, old[0].Count, adopters)
+}
+
+// review refuses a job file whose tables are mistyped, before the old shards run with it and so let go of those tables.
+func (h *handover) review(held *pipeline.Held, all *checkpoint.Checkpoint) error {
+	r := preflight.New(held.Pipeline)
+	if err := r.Source(held.Context); err != nil {
+		return err
+	}
+	r.Selection(held.Context, all)
+	r.EnforceStrict()
+	return change.Fatal(r.Findings)
 }
 
 // checkOwner takes a checkpoint that could be read.

@@ -3,6 +3,7 @@ package handover
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -69,6 +70,9 @@ func (h *handover) finishPlan() error {
 	}); err != nil {
 		return err
 	}
+	if err := h.passRequests(job.ShardsOf(from), fresh); err != nil {
+		return err
+	}
 	if err := h.each(h.without(job.ShardsOf(from), fresh), func(held *pipeline.Held) error {
 		defer crash.At(crash.HandoverStep)
 		if err := removeSlot(held); err != nil {
@@ -84,6 +88,28 @@ func (h *handover) finishPlan() error {
 	h.config.Logger.Info("the tables are handed over", "shards", len(fresh))
 	crash.At(crash.HandoverStep)
 	return nil
+}
+
+// passRequests gives each new shard those requests of the old shards that concern its tables.
+func (h *handover) passRequests(old, fresh []job.Shard) error {
+	var requests []change.Request
+	if err := h.each(old, func(held *pipeline.Held) error {
+		own, err := held.Sink.Requests(held.Context)
+		requests = append(requests, own...)
+		return err
+	}); err != nil || len(requests) == 0 {
+		return err
+	}
+	return h.each(fresh, func(held *pipeline.Held) error {
+		var share []change.Request
+		for _, r := range requests {
+			r.Tables = slices.DeleteFunc(slices.Clone(r.Tables), func(name change.TableName) bool { return !held.Job.Owns(held.Job.Shard, name) })
+			if r.All || len(r.Tables) > 0 {
+				share = append(share, r)
+			}
+		}
+		return held.Forward(share)
+	})
 }
 
 func (h *handover) corrupt(entry string) error {

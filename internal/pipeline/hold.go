@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -73,6 +74,17 @@ func (h *Held) Amend(edit func(*checkpoint.Head)) error {
 		return err
 	}
 	return h.Sink.Vault.Commit(h.Context, change.Entries{checkpoint.HeadEntry: head})
+}
+
+// Forward stores those of some requests that the job doesn't have yet.
+func (h *Held) Forward(requests []change.Request) error {
+	stored, err := h.Sink.Requests(h.Context)
+	for _, r := range requests {
+		if err == nil && !slices.ContainsFunc(stored, func(other change.Request) bool { return other.ID == r.ID }) {
+			stored, err = append(stored, r), h.Sink.Ask(h.Context, r)
+		}
+	}
+	return err
 }
 
 // Erase removes the checkpoint and the requests, if there is one.

@@ -1,10 +1,12 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/tailrace-cdc/tailrace/internal/catalog"
@@ -65,6 +67,23 @@ func CheckRenamed(saved *checkpoint.Checkpoint) error {
 		return nil
 	}
 	return fmt.Errorf("the job is being renamed to %q; run tailrace rename again to finish that, and start it under the new name", saved.RenamedTo)
+}
+
+// CheckFormerName refuses a name without a checkpoint if a renamed job still has the slot of that name.
+func (p *Pipeline) CheckFormerName(ctx context.Context, own change.Entries) error {
+	if len(own) > 0 || p.Source == nil || p.Source.Slot == nil || p.Sink.Vault == nil {
+		return nil
+	}
+	others, err := p.Sink.Vault.Jobs(ctx, checkpoint.HeadEntry)
+	for _, other := range others {
+		if head, damage := checkpoint.DecodeHead(other.Entry); damage == nil && head.FirstJob == p.Job.Name && !strings.HasPrefix(other.Name+".", p.Job.Name+".") {
+			return fmt.Errorf("the job %q has been renamed to %q, which still has its replication slot; use the new name, or give a new job another name", p.Job.Name, cmp.Or(head.Job, other.Name))
+		}
+	}
+	if change.IsTransient(err) { // a user may well be kept from other jobs' checkpoints
+		return err
+	}
+	return nil
 }
 
 // A FirstStart finds the names under which a pipeline has made its slot and its topics, which its checkpoint tells.

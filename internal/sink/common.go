@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -56,4 +57,27 @@ func LacksPrivileges(statement string) change.Finding {
 // JobsIn returns the jobs whose checkpoints are in a database, or for "" all.
 func JobsIn(database string, jobs []change.OtherJob) []change.OtherJob {
 	return slices.DeleteFunc(jobs, func(j change.OtherJob) bool { return database != "" && j.Place != database })
+}
+
+// A Store is what Erasure needs of a change.StateStore.
+type Store interface {
+	Load(ctx context.Context) (change.Entries, error)
+	Requests(ctx context.Context) ([]change.Request, error)
+	Dismiss(ctx context.Context, requests []change.Request) error
+}
+
+// Erasure dismisses a job's requests, and returns the entries whose commit removes its checkpoint.
+func Erasure(ctx context.Context, store Store) (change.Entries, error) {
+	entries, err := store.Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for name := range entries {
+		entries[name] = nil
+	}
+	requests, err := store.Requests(ctx)
+	if err == nil && len(requests) > 0 {
+		err = store.Dismiss(ctx, requests)
+	}
+	return entries, err
 }

@@ -27,7 +27,7 @@ func LaunchRelease(release string, options MySQLOptions) (*MySQL, error) {
 func (m *MySQL) launchMariaDB(mysqld string, options MySQLOptions) error {
 	wrappers := filepath.Dir(mysqld)
 	common := []string{"--no-defaults", "--basedir=" + filepath.Join(wrappers, "..", "usr"), "--datadir=" + m.dataDir(),
-		"--innodb-use-native-aio=OFF", "--innodb-flush-log-at-trx-commit=2"}
+		"--tmpdir=" + m.dir, "--innodb-use-native-aio=OFF", "--innodb-flush-log-at-trx-commit=2"}
 	if os.Geteuid() == 0 {
 		common = append(common, "--user=root")
 	}
@@ -41,7 +41,7 @@ func (m *MySQL) launchMariaDB(mysqld string, options MySQLOptions) error {
 		}
 		m.Addr = net.JoinHostPort(loopback, ports[0])
 		m.command = slices.Concat([]string{mysqld}, common, []string{
-			"--tmpdir=" + m.dir, "--pid-file=" + m.pidFile(), "--socket=mysqld.sock", "--bind-address=" + loopback, "--port=" + ports[0],
+			"--pid-file=" + m.pidFile(), "--socket=mysqld.sock", "--bind-address=" + loopback, "--port=" + ports[0],
 			"--max-connections=500", "--log-bin=binlog", "--binlog-format=ROW", "--server-id=1", "--max-allowed-packet=64M",
 			"--plugin-load-add=ha_blackhole",
 			"--character-set-server=utf8mb4", "--collation-server=utf8mb4_general_ci", // as Debian configures it

@@ -122,6 +122,50 @@ func TestAHandoverWaitsForTheOldShardsAndGoesOnWithTheirBackfills(t *testing.T) 
 	expectEnd(t, p.Start(Args("--shard", "3/3")), 2, "is no shard")
 }
 
+func TestAHandoverLosesNoRequestNoTableAndNoGuard(t *testing.T) {
+	t.Parallel()
+	source, sink := NewSource(t, GTIDOn), NewSink(t, SQLite)
+	first, second := nameIn(source, 0, "a"), nameIn(source, 1, "b")
+	createFilled(source, first, second)
+	p := NewPipeline(t, source, sink, Args("--tables", first+","+second))
+	p.CatchUp()
+	mistyped := Flag("--tables", first+",typo")
+	expectEnd(t, p.Command("check", shard(0), mistyped), 2, "typo")
+	expectEnd(t, p.Start(shard(0), mistyped), 2, "typo")
+	requireNoCopying(t, catchUpShards(p)...)
+
+	// The second table's new name in the sink is that of the other shard's copy, which has the stamp of the one process.
+	onto := Set("transform", fmt.Sprintf("[{table_rename: {replacements_with_regex: [{replace_from: '%s', replace_to: '%s'}]}}]", second, first))
+	if job := p.Start(shard(1), onto, Set("sink.data_save_mode", "DROP_DATA"), StopAtLatest()); job.Wait() == 0 || !strings.Contains(job.Stderr(), "another shard copies a table to it") {
+		t.Errorf("a shard has taken another's copy:\n%s", job.Stderr())
+	}
+
+	// A job without a log serves no request while it is handed over.
+	once := NewPipeline(t, source, NewSink(t, SQLite), Set("source.startup.mode", "snapshot"))
+	once.Start().WaitExit(0)
+	source.Script("DELETE FROM " + second)
+	once.Command("resync", Args(second)).WaitExit(0)
+	for _, job := range startShards(once) {
+		job.WaitExit(0)
+	}
+	once.RequireEqual()
+}
+
+func TestRemoveTakesThePlanOfAHandoverAlong(t *testing.T) {
+	t.Parallel()
+	source, sink := NewSource(t, GTIDOn), NewSink(t, SQLite)
+	sixTables(source)
+	p := NewPipeline(t, source, sink)
+	p.CatchUp()
+	hasPlan := "SELECT count(*) > 0 FROM _tailrace_checkpoint WHERE job LIKE '%.handover' AND entry = 'handover'"
+	for step := 1; readsAs(sink, hasPlan, "1") != nil; step++ {
+		p.Start(shard(0), CrashAt(fmt.Sprint(crash.HandoverStep, ":", step))).WaitCrash()
+	}
+	expectEnd(t, p.Command("remove", Args("--yes")), 2, "start it once")
+	StartJob(t, Args("remove", p.Name, "--to", sink.URL(), "--yes")).WaitExit(0)
+	requireReads(t, sink, hasPlan, "0")
+}
+
 func TestAHandoverKeepsAMergedTableWhole(t *testing.T) {
 	t.Parallel()
 	forEachKind(t, []SinkKind{ClickHouse, MySQL}, func(t *testing.T, sink Sink) {

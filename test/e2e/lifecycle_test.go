@@ -91,6 +91,34 @@ func TestARenamedJobGoesOnWithoutANewCopy(t *testing.T) {
 	})
 }
 
+// Nothing at the source says whose slot it is if the publication is the user's.
+func TestTheOldNameLeavesARenamedJobsSlotAlone(t *testing.T) {
+	t.Parallel()
+	old := postgresAfter(t, SQLite, oneTable+"CREATE PUBLICATION theirs FOR TABLE t", Set("source.publication.name", "theirs"))
+	old.CatchUp()
+	renamed := *old
+	renamed.Name = "new_" + old.Name
+	old.Command("rename", Args(renamed.Name)).WaitExit(0)
+	old.Source.Exec("UPDATE t SET v = 1")
+	expectEnd(t, old.Command("remove", Args("--yes")), 2, "has been renamed to")
+	expectEnd(t, old.Start(Set("sink.data_save_mode", "DROP_DATA")), 2, "has been renamed to")
+	requireNoCopying(t, renamed.CatchUp())
+	renamed.RequireEqual()
+}
+
+func TestRemoveTakesACheckpointThatIsCorrupt(t *testing.T) {
+	t.Parallel()
+	source, sink := NewSource(t, GTIDOn), NewSink(t, SQLite)
+	createFilled(source, "t")
+	p := NewPipeline(t, source, sink)
+	p.CatchUp()
+	sink.Exec("UPDATE _tailrace_checkpoint SET value = 'x' WHERE entry = 'head'")
+	expectEnd(t, p.Command("remove", Args("--yes", "--copies")), 2, "is corrupt")
+	p.Command("remove", Args("--yes")).WaitExit(0)
+	p.CatchUp(Set("sink.data_save_mode", "DROP_DATA"))
+	p.RequireEqual()
+}
+
 func TestRenameTakesAllShardsAndNoOtherJobsName(t *testing.T) {
 	t.Parallel()
 	source, sink := NewSource(t, GTIDOn), NewSink(t, MySQL)

@@ -64,7 +64,7 @@ func (t *Translator) translateDebezium(b *block) {
 	for _, f := range b.Fields {
 		switch {
 		case f.Key == "heartbeat.action.query":
-			t.warnf("%s: %s.%s is not run, since tailrace never writes to the source", f.At, b.section, f.Key)
+			t.warnf("%s: %s.%s is not run, since tailrace writes to no table of the source", f.At, b.section, f.Key)
 		case f.Key == "heartbeat.interval.ms" || f.Key == "provide.transaction.metadata":
 			t.warnf("%s: %s.%s makes events only in the format compatible_debezium_json, so here it is ignored", f.At, b.section, f.Key)
 		case slices.ContainsFunc(debeziumDataKeys, func(prefix string) bool { return strings.HasPrefix(f.Key, prefix) }):

@@ -172,19 +172,9 @@ func (s *Sink) Claim(ctx context.Context) (change.Entries, error) {
 
 // Erase implements change.StateStore.
 func (s *Sink) Erase(ctx context.Context) error {
-	entries, err := s.Transport.Load(ctx)
+	entries, err := sink.Erasure(ctx, s.Transport)
 	if err != nil {
 		return err
-	}
-	requests, err := s.Requests(ctx)
-	if err == nil && len(requests) > 0 {
-		err = s.Dismiss(ctx, requests)
-	}
-	if err != nil {
-		return err
-	}
-	for name := range entries {
-		entries[name] = nil
 	}
 	return s.commit(ctx, entries)
 }

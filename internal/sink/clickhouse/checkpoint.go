@@ -210,19 +210,9 @@ func (s *Sink) Dismiss(ctx context.Context, requests []change.Request) error {
 
 // Erase implements change.StateStore. It writes what any job may: an empty checkpoint, which outranks the last one.
 func (s *Sink) Erase(ctx context.Context) error {
-	entries, err := s.Load(ctx)
+	entries, err := sink.Erasure(ctx, s)
 	if err != nil {
 		return err
-	}
-	requests, err := s.Requests(ctx)
-	if err == nil && len(requests) > 0 {
-		err = s.Dismiss(ctx, requests)
-	}
-	if err != nil {
-		return err
-	}
-	for name := range entries {
-		entries[name] = nil
 	}
 	entries[writerEntry] = nil
 	return s.Commit(ctx, entries)

@@ -129,7 +129,8 @@ func (o *opening) prepare(ctx context.Context, job string) (isNew bool, err erro
 func (s *Source) ownPublication(ctx context.Context, job string) (publication, error) {
 	p, err := s.publication(ctx)
 	if err == nil && p.maker != "" && p.maker != leaseKey(job) {
-		return p, fmt.Errorf("the publication %s is that of a job with another name or sink; give this job a --name of its own, or run tailrace remove for that one", s.config.Publication)
+		return p, fmt.Errorf("the publication %s is that of a job with another name or sink; give this job a --name of its own, or run tailrace remove for that one; "+
+			"if the shards of one job are to share it, run: COMMENT ON PUBLICATION %s IS NULL", s.config.Publication, quote(s.config.Publication))
 	}
 	return p, err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/holders"
@@ -110,10 +109,7 @@ func (s *Source) createSlot(ctx context.Context, c conn, name string, temporary 
 	} else if s.server.version >= 170000 && !s.server.isStandby {
 		command = "CREATE_REPLICATION_SLOT " + quote(name) + " LOGICAL pgoutput (SNAPSHOT 'nothing', FAILOVER)"
 	}
-	slow := time.AfterFunc(time.Second, func() {
-		s.config.Log.Info("waiting for the transactions that are open at the source, as a new slot must", "slot", name)
-	})
-	defer slow.Stop()
+
 	defer s.config.Wait.Await(change.Wait{For: "the transactions that are open at the source, as a new slot must"}, func(ctx context.Context, w *change.Wait) {
 		w.Holder = s.holder(ctx, holders.PostgresOldestWriter)
 	})()
