@@ -16,7 +16,7 @@ type ListedJob struct {
 	// Place is the database, schema or directory that has the checkpoint, where a sink has several.
 	Place string `json:"place,omitempty"`
 	Sink  string `json:"sink,omitempty"`
-	// State is "running" or "stopped", going by its last commit alone; or "corrupt".
+	// State is "running", "stopped" or "silent", going by its last commit alone; or "corrupt".
 	State    string    `json:"state"`
 	Tables   int       `json:"tables"`
 	Position string    `json:"position"`
@@ -39,7 +39,7 @@ func Jobs(ctx context.Context, configs []pipeline.Config) ([]ListedJob, error) {
 			j := ListedJob{Name: other.Name, Place: other.Place, Sink: config.Job.Pipeline.Sink, State: "corrupt"}
 			if head, damage := checkpoint.DecodeHead(other.Entry); damage == nil {
 				j.Name, j.Tables, j.Position, j.SavedAt = cmp.Or(head.Job, j.Name), checkpoint.CountTables(other.Entry), head.Heartbeat.Position, head.Heartbeat.SavedAt
-				j.State = map[bool]string{false: "running", true: "stopped"}[head.Heartbeat.Stopped || head.Heartbeat.Overdue(time.Now())]
+				j.State = stateOf(&head.Heartbeat)
 			}
 			if len(other.Entry) > 0 && !slices.Contains(listed, j) {
 				listed = append(listed, j)
@@ -50,4 +50,15 @@ func Jobs(ctx context.Context, configs []pipeline.Config) ([]ListedJob, error) {
 		return cmp.Or(cmp.Compare(a.Sink, b.Sink), cmp.Compare(a.Place, b.Place), cmp.Compare(a.Name, b.Name))
 	})
 	return listed, nil
+}
+
+func stateOf(last *checkpoint.Heartbeat) string {
+	switch {
+	case last.Stopped:
+		return "stopped"
+	case last.Overdue(time.Now()):
+		return "silent"
+	default:
+		return "running"
+	}
 }

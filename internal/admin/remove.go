@@ -53,7 +53,7 @@ func Remove(ctx context.Context, configs []pipeline.Config, options RemoveOption
 		}
 	}
 	if len(things) == 0 {
-		return pipeline.Refused(fmt.Errorf("the job %q has no checkpoint in this sink, and nothing at the source; tailrace jobs lists those that the sink has", configs[0].Job.Name))
+		return pipeline.Refused(fmt.Errorf("the job %q has no checkpoint in this sink, and the source has nothing of that name; tailrace jobs lists those that the sink has", configs[0].Job.Name))
 	}
 	seen := map[string]bool{}
 	if err := options.Confirm(slices.DeleteFunc(things, func(thing string) (again bool) {
@@ -126,7 +126,8 @@ func (r *removal) checkRemovable() error {
 	case !r.WithoutSource:
 		return checkOwner(r.Held)
 	}
-	r.Logger.Info("no source is given, so nothing is removed there; a job that read PostgreSQL has a slot, which you must drop yourself")
+	r.Logger.Info("no source is given, so nothing is removed there; if the job read PostgreSQL, drop its slot yourself",
+		"default_slot", r.Job.FirstKnownAs(r.saved.FirstJob, r.saved.FirstName).SlotName())
 	// Only its commits can tell whether it runs.
 	const longest = pipeline.IdleCommitEvery + 3*time.Second
 	beat := &r.saved.Heartbeat

@@ -98,11 +98,14 @@ func inspect(ctx context.Context, config pipeline.Config, maxLag time.Duration) 
 	if err == nil {
 		s.Slots, s.NeededLog = readSlots(ctx, p.Source), readNeeds(ctx, p.Source, &saved.Head)
 	}
-	if s.Phase != status.Stopped && !saved.Heartbeat.Stopped {
-		s.Waits = saved.Heartbeat.Stalls
+	if s.Phase == status.Stopped && p.Source.Slot != nil && p.Source.Log != nil && s.Slots == nil {
+		current, problem = false, "no process runs the job, and its replication slot is gone or lost; run tailrace resync --all, and start it"
 	}
-	if posted := p.PostedWait(ctx, &saved.Heartbeat); posted != nil && s.Phase != status.Stopped {
-		s.Waits = append(slices.DeleteFunc(s.Waits, func(w change.Wait) bool { return w.For == posted[0].For }), posted...)
+	// While the sink holds the job up, the waits of its last commit are out of date.
+	if s.Phase != status.Stopped {
+		if s.Waits = p.PostedWait(ctx, &saved.Heartbeat); s.Waits == nil && !saved.Heartbeat.Stopped {
+			s.Waits = saved.Heartbeat.Stalls
+		}
 	}
 	if s.Phase == status.Stuck {
 		problem = status.StuckProblem(&saved.Heartbeat, s.Waits)

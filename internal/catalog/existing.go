@@ -101,12 +101,12 @@ func (a *admission) applySaveModes(name change.TableName, v *verdict) error {
 	case name.Member != "" && v.HasRows && !modes.DropData:
 		return fmt.Errorf(alreadyHas+"it is no merged table of this job's; drop it, give the merged table another name, "+
 			"or set sink.data_save_mode = DROP_DATA to replace it", name)
+	case anothers && !modes.DropData && !modes.TakeOver:
+		return fmt.Errorf(alreadyHas+"another job writes to it, or once did; if that is this job under another name, set that name, which tailrace jobs lists; "+
+			"otherwise drop the table, choose another database in sink.url, or stop that job and set sink.data_save_mode = DROP_DATA to remove its rows%s", name, appends)
 	case v.HasRows && !modes.DropData && !modes.Append:
 		return fmt.Errorf(alreadyHas+"it holds rows that this job didn't write; drop it, choose another database in sink.url, "+
 			"or set sink.data_save_mode = DROP_DATA to remove them%s", name, appends)
-	case anothers && !modes.DropData && !modes.TakeOver:
-		return fmt.Errorf(alreadyHas+"another job writes to it, or once did; drop it, choose another database in sink.url, "+
-			"or stop that job and set sink.data_save_mode = DROP_DATA to remove its rows%s", name, appends)
 	}
 	return nil
 }

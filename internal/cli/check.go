@@ -20,7 +20,7 @@ func (in *invocation) checkCommand() *cobra.Command {
 		Long: "Test the job and both servers, and change nothing. It lists the tables that would be copied, and all\n" +
 			"problems at once, each with its cure. It ends with the grants and settings that are missing, ready to paste.\n" +
 			"The exit code is 0 if the job can run, and 2 if not.",
-		Args: cobra.MaximumNArgs(1),
+		Args: oneJob,
 		RunE: func(command *cobra.Command, arguments []string) error {
 			configs, _, err := in.load(arguments)
 			if err != nil {

@@ -7,7 +7,9 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -54,11 +56,11 @@ func Main(ctx context.Context, arguments []string, stdout, stderr io.Writer) int
 	root.SetOut(stdout)
 	root.SetErr(in.stderr)
 
-	err := root.ExecuteContext(ctx)
+	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return exitOK
 	}
-	in.report(err)
+	in.report(command, err)
 	if !in.ran || errors.As(err, new(*pipeline.RefusedError)) {
 		return exitRefused
 	}
@@ -68,10 +70,17 @@ func Main(ctx context.Context, arguments []string, stdout, stderr io.Writer) int
 	return exitFailed
 }
 
-func (in *invocation) report(err error) {
+func oneJob(_ *cobra.Command, arguments []string) error {
+	if len(arguments) > 1 {
+		return fmt.Errorf("%q is one argument too many, as the command takes one job file; separate the items of a flag with commas, as in --tables orders,visits", arguments[1])
+	}
+	return nil
+}
+
+func (in *invocation) report(command *cobra.Command, err error) {
 	text := err.Error()
 	if !in.ran { // the message may quote an argument, of a job that is not yet known
-		text = maskLogins(text) + "; see tailrace --help"
+		text = maskLogins(strings.Join(strings.Fields(text), " ")) + "; see " + command.CommandPath() + " --help"
 	}
 	in.logging.fatal(in.stderr, text)
 }

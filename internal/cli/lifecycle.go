@@ -49,9 +49,9 @@ func (in *invocation) jobsCommand() *cobra.Command {
 		Use:   "jobs [JOB]",
 		Short: "List the jobs that have a checkpoint in a sink",
 		Long: "List the jobs that have a checkpoint in a sink. Give the sink with --to, or a job file that has it.\n" +
-			"The source is not asked, so a job counts as running if it has committed in the last 30 seconds and has not stopped since.",
+			"The source is not asked, so a job that was killed or is stuck shows as running for 30 seconds, and then as silent.",
 		Example: "  tailrace jobs --to clickhouse://default@ch:9000/analytics",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    oneJob,
 		RunE: func(command *cobra.Command, arguments []string) error {
 			in.takeSinkAlone(arguments)
 			configs, _, err := in.load(arguments)
@@ -93,7 +93,12 @@ func (in *invocation) renameCommand() *cobra.Command {
 		Args:    cobra.RangeArgs(1, 2),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			name := arguments[len(arguments)-1]
-			configs, log, err := in.load(in.takeName(arguments[:len(arguments)-1]))
+			files := in.takeName(arguments[:len(arguments)-1])
+			if in.takeSinkAlone(files) {
+				return pipeline.Refused(errors.New("rename needs the job's source, which tells whether it runs, and then its new name; " +
+					"write tailrace rename job.yaml NEW, or tailrace rename OLD NEW --from URL --to URL"))
+			}
+			configs, log, err := in.load(files)
 			if err != nil {
 				return err
 			}
@@ -124,7 +129,7 @@ func (in *invocation) removeCommand() *cobra.Command {
 			"The command lists what it would delete, and asks first. The copies stay unless you pass --copies.\n" +
 			"If the job's file or its source is gone, give its name and --to.",
 		Example: "  tailrace remove job.yaml --copies\n  tailrace remove orders --to clickhouse://default@ch:9000/analytics",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    oneJob,
 		RunE: func(command *cobra.Command, arguments []string) error {
 			files := in.takeName(arguments)
 			options.WithoutSource = in.takeSinkAlone(files)

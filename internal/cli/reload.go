@@ -54,7 +54,7 @@ func (r *runner) runUntilReload(ctx context.Context, configs []pipeline.Config) 
 			}
 			return next, nil
 		} else if ctx.Err() == nil {
-			r.log.Error("the job is not reloaded, and goes on as it was", "error", err, "cure", "correct the job file, and send SIGHUP again")
+			r.log.Error("the job is not reloaded, and goes on as it was", "error", err, "cure", "mend that, and send SIGHUP again; a change to the environment takes a restart")
 		}
 	}
 }

@@ -21,7 +21,7 @@ func (in *invocation) runCommand() *cobra.Command {
 		Long: "Copy the tables, then follow their changes. After a stop or a crash the same command carries on.\n" +
 			"JOB is a YAML file, a SeaTunnel job or a Debezium connector's JSON; flags are laid over it, or stand in for it.\n" +
 			"SIGHUP reloads the job file. A file that has a problem is reported, and the job goes on as it was.",
-		Args: cobra.MaximumNArgs(1),
+		Args: oneJob,
 		RunE: func(command *cobra.Command, arguments []string) error {
 			hangups := make(chan os.Signal, 1)
 			signal.Notify(hangups, syscall.SIGHUP)

@@ -24,7 +24,7 @@ func (in *invocation) statusCommand() *cobra.Command {
 		Short: "Show the position, the lag and each table's state",
 		Long: "Show the position, the lag and each table's state, of a running or a stopped job and all its shards, from any machine.\n" +
 			"The exit code is 0 whenever the checkpoint could be read; scripts should look at \"healthy\" in --json.",
-		Args: cobra.MaximumNArgs(1),
+		Args: oneJob,
 		RunE: func(command *cobra.Command, arguments []string) error {
 			configs, _, err := in.load(arguments)
 			if err != nil {

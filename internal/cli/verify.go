@@ -14,7 +14,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/verify"
 )
 
-var errDifferent = errors.New("the copy is not proven equal to the source; verify --repair mends what differs")
+var errDifferent = errors.New("the copy is not proven equal to the source; verify --repair mends rows that differ, and a table's note tells what else it needs")
 
 func (in *invocation) verifyCommand() *cobra.Command {
 	var asJSON bool
@@ -24,7 +24,7 @@ func (in *invocation) verifyCommand() *cobra.Command {
 		Short: "Compare the copy with the source, value by value",
 		Long: "Compare the copy with the source, value by value, while the job and the application keep running.\n" +
 			"A row that differs is checked again once the job has caught up. The exit code is 3 if any still does.",
-		Args: cobra.MaximumNArgs(1),
+		Args: oneJob,
 		RunE: func(command *cobra.Command, arguments []string) error {
 			configs, _, err := in.load(arguments)
 			if err != nil {

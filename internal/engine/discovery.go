@@ -137,7 +137,7 @@ const notCopied = "table matches the job but is not copied"
 
 func (d *discovery) logNotTaken(name change.TableName, visible bool) {
 	d.noticed[name] = true
-	cure := "restart the job, or pass --follow-new-tables"
+	cure := "reload or restart the job, or pass --follow-new-tables"
 	switch {
 	case !visible:
 		cure = "none if it is gone again; otherwise grant the source's user SELECT on it"

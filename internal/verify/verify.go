@@ -188,7 +188,7 @@ func (v *verifier) notLive(name change.TableName, t *catalog.Table) (*Table, err
 	} else if change.IsTransient(err) {
 		return nil, err
 	}
-	result.Reason = "it matches the job and is not copied; restart the job, or run it with --follow-new-tables"
+	result.Reason = "it matches the job and is not copied; reload or restart the job, or run it with --follow-new-tables"
 	return result, nil
 }
 

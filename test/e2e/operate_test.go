@@ -132,7 +132,7 @@ func TestCheckEndsWithStatementsThatCureTheJob(t *testing.T) {
 			}
 		}},
 	} {
-		// A table that the user can't see yet shows its own needs at the second look.
+		// A table that the user can't read yet shows its own needs at the second look.
 		for pastes := 0; ; pastes++ {
 			check := StartJob(t, Args("check", "--from", c.from, "--to", c.to))
 			if check.Wait() == 0 && pastes > 0 {

@@ -282,3 +282,13 @@ func TestPostgresJobsStartAndStopWhereTheyAreTold(t *testing.T) {
 	slotless := NewPipeline(t, source, NewSink(t, SQLite), Set("source.startup.mode", "timestamp"), Set("source.startup.timestamp", times[0]))
 	expectEnd(t, slotless.Start(), 2, "only a slot keeps earlier changes")
 }
+
+func TestStatusSaysThatAStoppedJobsSlotIsGone(t *testing.T) {
+	t.Parallel()
+	p := postgresAfter(t, SQLite, oneTable)
+	p.CatchUp()
+	awaitAnswer(t, p.Source, "SELECT active FROM pg_replication_slots WHERE slot_name = '"+slotOf(p)+"'", "false")
+	asSuperuser(t, p.Source, "SELECT pg_drop_replication_slot('"+slotOf(p)+"')")
+	expectEnd(t, p.Command("status"), 0, "its replication slot is gone")
+	requireGap(t, p, "is gone")
+}

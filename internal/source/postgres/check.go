@@ -17,7 +17,8 @@ func (s *Source) Check(ctx context.Context, tables []change.TableName) (findings
 	}
 	fatal, advice := change.Finding{Fatal: true}, change.Finding{Advice: true}
 	row, err := s.pool.queryRow(ctx, `SELECT has_database_privilege(current_database(), 'CREATE'), current_setting('max_slot_wal_keep_size'),
-		(SELECT count(*) >= current_setting('max_replication_slots')::int AND count(*) FILTER (WHERE slot_name = $1) = 0 FROM pg_replication_slots)`, s.config.Slot)
+		(SELECT count(*) >= current_setting('max_replication_slots')::int AND count(*) FILTER (WHERE slot_name = $1) = 0 FROM pg_replication_slots),
+		(SELECT rolname FROM pg_roles WHERE rolname = current_user AND NOT (rolreplication OR rolsuper OR to_regrole('rds_replication') IS NOT NULL))`, s.config.Slot)
 	var cat *catalog
 	if err == nil {
 		err = s.inSnapshot(ctx, func(ctx context.Context, c conn, _ visibility, _ lsn) (err error) {
@@ -32,6 +33,9 @@ func (s *Source) Check(ctx context.Context, tables []change.TableName) (findings
 		const setting = "ALTER SYSTEM SET wal_level = logical"
 		add(change.Finding{Fatal: true, Statements: []string{setting + " /* and then restart the server */"}},
 			"the source has wal_level = %s; run %s, and restart it", s.server.walLevel, setting)
+		if row[3] != "" { // with the right level, the server itself says so
+			add(change.Finding{Fatal: true, Statements: []string{"ALTER ROLE " + quote(row[3]) + " REPLICATION"}}, "the source's user lacks the attribute REPLICATION")
+		}
 	}
 	if row[2] == "t" {
 		add(fatal, "%v", errNoSlotLeft)

@@ -94,7 +94,7 @@ func (s *Source) createPublication(ctx context.Context, c conn, job string) erro
 	}
 	_, err := c.run(ctx, "SET LOCAL synchronous_commit = local; CREATE PUBLICATION "+name+options+"; COMMENT ON PUBLICATION "+name+" IS "+quoteText(makerPrefix+leaseKey(job)))
 	if err != nil && !change.IsTransient(err) {
-		return fmt.Errorf("create the publication: %w; %s", err, s.publicationCure("your tables"))
+		return fmt.Errorf("create the publication: %w; have the tables' owner create one, and name it in source.publication.name", err)
 	}
 	return err
 }
