@@ -111,7 +111,7 @@ func inspect(ctx context.Context, config pipeline.Config, maxLag time.Duration) 
 		problem = status.StuckProblem(&saved.Heartbeat, s.Waits)
 	}
 	if saved.Shards != p.Job.Shard.Count {
-		problem = fmt.Sprintf("it has run as one of %s, and the others are being handed their tables; start the job to finish that", pipeline.Processes(saved.Shards))
+		problem = fmt.Sprintf("it has run as one of %s, and the others have not; if their number was changed, start the job to finish that", pipeline.Processes(saved.Shards))
 	}
 	if err := pipeline.CheckOverlap(p.Job, saved); err != nil {
 		problem = err.Error()

@@ -118,7 +118,7 @@ func (s *sink) showCurrent(ctx context.Context, copies []*change.Copy) error {
 			inner = append(inner, &change.Copy{Name: v.Name, Layout: v.Layout})
 		}
 	}
-	return s.Sink.ShowCurrent(ctx, inner)
+	return s.ShowCurrent(ctx, inner)
 }
 
 func sameTable(a, b change.Copy) bool { return a.ID == b.ID && a.Layout.SameTable(b.Layout) }

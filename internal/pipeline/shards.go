@@ -70,10 +70,11 @@ func CheckShardCount(ctx context.Context, config Config, saved *checkpoint.Check
 	if config.Job.AlignAt != "" || !config.Job.Sink.CanShard() {
 		return nil
 	}
-	// Once a shard has a checkpoint, its own tells all.
 	found := saved
 	if saved.Position == nil {
 		found, err = FindShard(ctx, config, func(other *checkpoint.Checkpoint) bool { return other.Shards != wanted })
+	} else if wanted > 0 && saved.Shards == wanted && saved.HandingTo == nil {
+		return checkSiblings(ctx, config)
 	}
 	switch {
 	case found == nil:
@@ -84,6 +85,18 @@ func CheckShardCount(ctx context.Context, config Config, saved *checkpoint.Check
 		return fmt.Errorf("the number of the job's shards has been changed; %w", ErrHandover)
 	}
 	return nil
+}
+
+// checkSiblings refuses shards that began at one moment with different numbers, and so may have tables in common.
+func checkSiblings(ctx context.Context, config Config) error {
+	other, err := FindShard(ctx, config, func(other *checkpoint.Checkpoint) bool {
+		return other.Shards != config.Job.Shard.Count && other.HandingTo == nil
+	})
+	if other == nil {
+		return err
+	}
+	return fmt.Errorf("this shard is one of %d, and another has run as one of %s; stop them all, and start them under another --name with sink.data_save_mode = DROP_DATA",
+		config.Job.Shard.Count, Processes(other.Shards))
 }
 
 // Processes words a number of shards.

@@ -88,7 +88,8 @@ func (a *arena) debeziumInto(sink string, follows bool) contender {
 		if follows {
 			changes = a.rows + a.rows/2 + a.rows/20
 		}
-		to, check := "", a.checkTopic
+		var to string
+		check := a.checkTopic
 		if sink == "postgres" {
 			to, check = fmt.Sprintf("jdbc:postgresql://%s/%s?stringtype=unspecified", a.postgresSink.Addr, name), a.checkPostgres
 		} else {

@@ -158,7 +158,7 @@ func TestRoutesFollowAJobFromBackfillToDoubt(t *testing.T) {
 	source.Exec("DELETE FROM parent")
 	site.await("/readyz", 503, source.Qualified("child")+" may be wrong")
 	site.await("/healthz", 200)
-	exported += site.await("/metrics", 200, series("healthy", "", 0))
+	exported += site.await("/metrics", 200, series("healthy", "", 0), "\ntailrace_needed_log_purge_seconds{")
 
 	_, withSlot := ownPostgres(t, testenv.PostgresOptions{Args: []string{"--max_slot_wal_keep_size=1GB"}})
 	exported += siteOf(withSlot.Start(listenAnywhere())).await("/metrics", 200, "tailrace_slot_safe_bytes{")

@@ -158,8 +158,8 @@ func TestAChunkWaitsUntilAStreamedCommitIsVisible(t *testing.T) {
 	var writer sync.WaitGroup
 	writer.Go(func() { _, _ = p.Source.DB.ExecContext(t.Context(), "SET synchronous_commit = on; UPDATE t SET v = 1") })
 	t.Cleanup(writer.Wait)
-	const waiting = " FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
-	awaitAnswer(t, p.Source, "SELECT count(*)"+waiting, "1")
+	const held = " FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+	awaitAnswer(t, p.Source, "SELECT count(*)"+held, "1")
 	p.Command("resync", Args("t")).WaitExit(0)
 	for range 2 { // a restart must not forget the commit
 		job := p.Start()
@@ -167,7 +167,7 @@ func TestAChunkWaitsUntilAStreamedCommitIsVisible(t *testing.T) {
 		job.Stop()
 	}
 	job := p.Start(StopAtLatest())
-	p.Source.Exec("SELECT pg_cancel_backend(pid)" + waiting)
+	p.Source.Exec("SELECT pg_cancel_backend(pid)" + held)
 	job.WaitExit(0)
 	requireReads(t, p.Sink, "SELECT sum(v) FROM t", "3")
 }

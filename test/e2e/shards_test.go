@@ -168,7 +168,7 @@ func TestShardsOfDifferentNumbersNeverLookHealthy(t *testing.T) {
 	if s := printed[status.Status](t, p, "status", 0); !strings.Contains(strings.Join(s.Problems, "\n"), "shard 1/2: it has run as one of 3 shards") {
 		t.Errorf("the problems are %q", s.Problems)
 	}
-	expectEnd(t, p.Start(Args("--shard", "0/2")), 2, "has run as 3 shards")
+	expectEnd(t, p.Start(Args("--shard", "0/2")), 2, "another has run as one of 3 shards")
 }
 
 func TestMustFinishFailsAJobThatASignalStops(t *testing.T) {

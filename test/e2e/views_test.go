@@ -61,7 +61,6 @@ func TestAViewOfAMergedTableAndOfOneThatKeepsDeletedRows(t *testing.T) {
 	requireReads(t, sink, "SELECT * FROM "+sink.Table("t_now"), "100,0")
 }
 
-
 // These are the claims of docs/tasks/reading-clickhouse.md that the page doesn't show.
 func TestWhatAMaterializedViewOnACopySees(t *testing.T) {
 	t.Parallel()
