@@ -81,6 +81,8 @@ func (r postgresReader) types(c column) []string {
 func (r postgresReader) rule(p pair) func(cell) cell {
 	var fit func(string) string
 	switch {
+	case p.kind == kindText && p.dataType == "json" && p.native == "": // MySQL puts no line ends between a document's parts
+		fit = strings.NewReplacer("\n", `\u000a`, "\x1f", `\u001f`).Replace
 	case p.kind == kindText:
 		fit = func(text string) string { return strings.ReplaceAll(text, "\x00", "\uFFFD") }
 	case p.stored == "text":

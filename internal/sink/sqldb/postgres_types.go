@@ -15,6 +15,7 @@ import (
 
 // What happens to that which PostgreSQL can't hold.
 const (
+	postgresJSONRule = "a control character that MySQL 5.7 leaves bare in a JSON string is escaped, which keeps the document's meaning"
 	postgresDateRule = "a date that PostgreSQL can't hold becomes the nearest that it can; list the column in sink.columns-as-text to keep it exactly"
 	postgresTextRule = "PostgreSQL's text can't hold NUL, nor bytes that are not UTF-8, so they become U+FFFD"
 	postgresNameRule = "a name that PostgreSQL can't hold is cut short where it must be, and gains a hash of the whole"
@@ -125,8 +126,29 @@ func postgresFit(t *change.Type, value []byte) (fitted []byte, rule string) {
 	case t.IsText() && !isBytes(t) && (bytes.IndexByte(value, 0) >= 0 || !utf8.Valid(value)):
 		replacement := []byte(string(utf8.RuneError))
 		return bytes.ReplaceAll(bytes.ToValidUTF8(value, replacement), []byte{0}, replacement), postgresTextRule
+	case t.Kind == change.JSON && (bytes.IndexByte(value, '\n') >= 0 || bytes.IndexByte(value, 0x1f) >= 0):
+		if escaped := escapeControls(value); len(escaped) > len(value) {
+			return escaped, postgresJSONRule
+		}
 	}
 	return value, ""
+}
+
+// escapeControls mends the strings of a JSON document, and leaves the space between them.
+func escapeControls(document []byte) (escaped []byte) {
+	inString, afterBackslash := false, false
+	for _, c := range document {
+		if inString && c < ' ' {
+			escaped = fmt.Appendf(escaped, `\u%04x`, c)
+		} else {
+			escaped = append(escaped, c)
+		}
+		if c == '"' && !afterBackslash {
+			inString = !inString
+		}
+		afterBackslash = c == '\\' && !afterBackslash
+	}
+	return escaped
 }
 
 // appendPostgresText appends a fitted value as its type's input function reads it.
