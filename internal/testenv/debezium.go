@@ -44,13 +44,10 @@ func CompileDebezium(dir string) (*Debezium, error) {
 	return d, nil
 }
 
-// Delivering turns a connector's command into one that ends after so many changes, having sent them to
-// a broker's address or, through Debezium's JDBC sink, to a JDBC URL.
-func (d *Debezium) Delivering(cmd *exec.Cmd, to string, changes int) error {
-	jars, err := locate("get-jars", "jdbc")
-	cmd.Args = append(cmd.Args[:slices.Index(cmd.Args, "-cp")+1], d.classPath+string(filepath.ListSeparator)+filepath.Join(jars, "*"),
-		"Deliver", cmd.Args[len(cmd.Args)-3], to, fmt.Sprint(changes))
-	return err
+// Delivering turns a connector's command into one that ends after it has sent so many changes to a broker.
+func (d *Debezium) Delivering(cmd *exec.Cmd, to *Kafka, changes int) *exec.Cmd {
+	cmd.Args = append(cmd.Args[:slices.Index(cmd.Args, "-cp")+2], "Deliver", cmd.Args[len(cmd.Args)-3], to.Addr, fmt.Sprint(changes))
+	return cmd
 }
 
 // Together returns one command that runs the connectors of several, and is quick to start.

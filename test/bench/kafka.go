@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -77,23 +76,12 @@ func (a *arena) checkTopic(name string) error {
 	return err
 }
 
-// debeziumInto delivers to "kafka" or "postgres". There it fills a table that tailrace has made.
-func (a *arena) debeziumInto(sink string, follows bool) contender {
-	c, ours := a.debezium("debezium_"+sink, follows), a.intoPostgres("debezium_"+sink, true)
-	if prepare := c.prepare; sink == "postgres" {
-		c.prepare = func(run int) error { return cmp.Or(prepare(run), ours.prepare(run)) }
-	}
+func (a *arena) debeziumIntoKafka(follows bool) contender {
+	c := a.debezium("debezium_kafka", follows)
 	c.run = func(run int) (s sample, err error) {
-		name, changes := runName("debezium_"+sink, follows, run), a.rows-a.rows/20
+		name, changes := runName("debezium_kafka", follows, run), a.rows-a.rows/20
 		if follows {
 			changes = a.rows + a.rows/2 + a.rows/20
-		}
-		var to string
-		check := a.checkTopic
-		if sink == "postgres" {
-			to, check = fmt.Sprintf("jdbc:postgresql://%s/%s?stringtype=unspecified", a.postgresSink.Addr, name), a.checkPostgres
-		} else {
-			to = a.broker.Addr
 		}
 		if err = a.compileDebezium(); err != nil {
 			return s, err
@@ -101,13 +89,13 @@ func (a *arena) debeziumInto(sink string, follows bool) contender {
 		settings := maps.Clone(debeziumSettings)
 		settings["include.schema.changes"] = "false"
 		cmd, err := a.connector.Command(name, a.source, database, filepath.Join(a.dir, name), false, settings)
-		if err = cmp.Or(err, a.connector.Delivering(cmd, to, changes)); err == nil {
-			s, err = a.execute(cmd, nil)
+		if err == nil {
+			s, err = a.execute(a.connector.Delivering(cmd, a.broker, changes), nil)
 		}
 		if err != nil {
 			return s, err
 		}
-		return s, check(name)
+		return s, a.checkTopic(name)
 	}
 	return c
 }

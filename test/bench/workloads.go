@@ -40,13 +40,13 @@ func workloads(rows int) []workload {
 				contest{"snapshot/clickhouse", []contender{a.intoClickHouse(false), a.clickHouseItself()}},
 				contest{"catch-up/files", []contender{a.intoFiles(true), a.debezium("debezium", true)}},
 				contest{"snapshot/files", []contender{a.intoFiles(false), a.debezium("debezium", false)}},
-				contest{"catch-up/kafka", []contender{a.intoKafka("json", true), a.debeziumInto("kafka", true)}},
-				contest{"snapshot/kafka", []contender{a.intoKafka("json", false), a.debeziumInto("kafka", false)}},
+				contest{"catch-up/kafka", []contender{a.intoKafka("json", true), a.debeziumIntoKafka(true)}},
+				contest{"snapshot/kafka", []contender{a.intoKafka("json", false), a.debeziumIntoKafka(false)}},
 				contest{"avro/kafka", []contender{a.intoKafka("avro", true), a.intoKafka("bare", true)}},
 				contest{"catch-up/mysql", append(a.waysIntoMySQL(true), a.replica())},
 				contest{"snapshot/mysql", append(a.waysIntoMySQL(false), a.mysqldump())},
 				contest{"catch-up/postgres", []contender{a.intoPostgres("one", true),
-					a.given("tailrace, 4 sessions", a.intoPostgres("several", true), "--set", "sink.parallelism=4"), a.debeziumInto("postgres", true)}},
+					a.given("tailrace, 4 sessions", a.intoPostgres("several", true), "--set", "sink.parallelism=4")}},
 				contest{"snapshot/postgres", []contender{a.intoPostgres("one", false), a.copyFromFile()}})
 		},
 	}, {
