@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -295,5 +296,32 @@ func TestFilesKeepTheSourcesOrderAcrossTablesAndPrefixes(t *testing.T) {
 	}
 	if got != "bc ac ac bd bc cc ad " {
 		t.Errorf("the events are %s", got)
+	}
+}
+
+func TestEventsAreTheSameFromOneCoreAndFromSeveral(t *testing.T) {
+	t.Parallel()
+	source := NewSource(t, GTIDOn)
+	source.Script("CREATE TABLE t (id INT PRIMARY KEY, note TEXT, day DATE NOT NULL); CREATE TABLE small (id INT PRIMARY KEY)")
+	var pipelines []*Pipeline
+	for _, format := range []Option{Args(), Set("sink.format", "canal_json"), Set("sink.unwrap.delete.tombstone.handling.mode", "rewrite")} {
+		for _, cores := range []string{"1", "4"} {
+			p := NewPipeline(t, source, NewSink(t, Files), format, Env("GOMAXPROCS="+cores), Set("sink.flush.interval", "1h"), Set("sink.roll.bytes", "1GiB"))
+			p.Name = "cores"
+			p.CatchUp()
+			pipelines = append(pipelines, p)
+		}
+	}
+	source.Script(lenient + "INSERT INTO t SELECT n, REPEAT('é', n % 300), IF(n % 7, '2020-01-01', 0) FROM " + numbered(4000) +
+		"; INSERT INTO small VALUES (1); UPDATE t SET note = NULL WHERE id % 3 = 0; UPDATE t SET id = -id WHERE id % 5 = 1; DELETE FROM t WHERE id % 4 = 0")
+	handledAt, texts := regexp.MustCompile(`"ts_[mun]s":\d+`), make([]string, len(pipelines))
+	for i, p := range pipelines {
+		p.CatchUp()
+		events, err := os.ReadFile(filepath.Join(p.Sink.(*ChangelogSink).Log.(judge.Files).Dir, "000000000001.jsonl"))
+		if texts[i] = handledAt.ReplaceAllString(string(events), ""); err != nil || strings.Count(texts[i], "\n") < 6000 {
+			t.Fatalf("pipeline %d wrote %d lines (%v)", i, strings.Count(texts[i], "\n"), err)
+		} else if i%2 == 1 && texts[i] != texts[i-1] {
+			t.Errorf("the events of pipelines %d and %d differ", i-1, i)
+		}
 	}
 }

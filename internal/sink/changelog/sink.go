@@ -55,6 +55,8 @@ type Sink struct {
 	streams  map[string]*Stream
 	unsaved  map[string]bool
 	encoders map[string]*encoder
+	// pieces are kept from one lookahead to the next.
+	pieces []*piece
 	chronicle
 	transaction
 }

@@ -79,6 +79,8 @@ type cursor struct {
 	rank, row int
 	stream    *Stream
 	encoder   *encoder
+	// rows is the encoder, or a lookahead.
+	rows events.Encoder
 	// emit appends a record. Its error is also the sink's failure, unless only that record is refused.
 	emit func(*events.Record) error
 }
@@ -91,10 +93,14 @@ func (c *cursor) compare(other *cursor) int {
 func (s *Sink) Write(ctx context.Context, writes []change.Write) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	var waiting []*cursor
+	var all, waiting []*cursor
+	defer func() {
+		for _, c := range all {
+			c.rows.Report(s.config.Adjust)
+		}
+	}()
 	wait := func(c *cursor) {
 		if c.row == c.Batch.Len() {
-			c.encoder.Report(s.config.Adjust)
 			return
 		}
 		at, _ := slices.BinarySearchFunc(waiting, c, func(a, b *cursor) int { return b.compare(a) })
@@ -105,7 +111,11 @@ func (s *Sink) Write(ctx context.Context, writes []change.Write) error {
 		if s.fail(err); s.failure != nil {
 			return s.failure
 		}
+		all = append(all, c)
 		wait(c)
+	}
+	if len(all) > 0 {
+		s.fail(s.lookAhead(slices.MaxFunc(all, func(a, b *cursor) int { return a.Batch.Bytes() - b.Batch.Bytes() })))
 	}
 	for len(waiting) > 0 && s.failure == nil {
 		c := waiting[len(waiting)-1]
@@ -138,6 +148,7 @@ func (s *Sink) open(ctx context.Context, w change.Write, rank int) (*cursor, err
 		c.encoder = &encoder{Encoder: format, copy: w.Copy}
 		s.encoders[entry] = c.encoder
 	}
+	c.rows = c.encoder
 	c.emit = func(r *events.Record) error {
 		err := s.send(ctx, c.stream, r)
 		if err != nil && !errors.Is(err, ErrRefused) {
@@ -162,7 +173,7 @@ func (s *Sink) appendRow(ctx context.Context, c *cursor) {
 		}
 		return
 	}
-	if err := c.encoder.Encode(c.Batch, c.row, c.emit); err != nil {
+	if err := c.rows.Encode(c.Batch, c.row, c.emit); err != nil {
 		s.fail(sink.CopyError(c.Copy, fmt.Errorf("the row %s: %w", keyOf(c.Write, c.row), err)))
 	}
 	if op == change.Read {
