@@ -89,7 +89,7 @@ func TestDefaults(t *testing.T) {
 	equal(t, j.Source, Source{
 		Endpoint: Endpoint{Scheme: "mysql", Host: "db", Port: 3306, User: "cdc", Database: "shop"},
 		Tables:   j.Source.Tables, Keys: map[change.TableName][]string{},
-		Parallelism: 4, ChunkRows: 65536, ConnectTimeout: 30 * time.Second,
+		Parallelism: 4, ChunkRows: 8096, ConnectTimeout: 30 * time.Second,
 		ExactlyOnce: true, AdmitAtStart: true, PollInterval: time.Minute,
 	})
 	equal(t, j.Sink, Sink{

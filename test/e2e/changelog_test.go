@@ -314,14 +314,20 @@ func TestEventsAreTheSameFromOneCoreAndFromSeveral(t *testing.T) {
 	}
 	source.Script(lenient + "INSERT INTO t SELECT n, REPEAT('é', n % 300), IF(n % 7, '2020-01-01', 0) FROM " + numbered(4000) +
 		"; INSERT INTO small VALUES (1); UPDATE t SET note = NULL WHERE id % 3 = 0; UPDATE t SET id = -id WHERE id % 5 = 1; DELETE FROM t WHERE id % 4 = 0")
-	handledAt, texts := regexp.MustCompile(`"ts_[mun]s":\d+`), make([]string, len(pipelines))
+	// The time of an event, and the position at which a table is first described, are each job's own.
+	own, texts := regexp.MustCompile(`"ts_[mun]s":\d+|.*"ddl":.*`), make([]string, len(pipelines))
 	for i, p := range pipelines {
 		p.CatchUp()
 		events, err := os.ReadFile(filepath.Join(p.Sink.(*ChangelogSink).Log.(judge.Files).Dir, "000000000001.jsonl"))
-		if texts[i] = handledAt.ReplaceAllString(string(events), ""); err != nil || strings.Count(texts[i], "\n") < 6000 {
+		if texts[i] = own.ReplaceAllString(string(events), ""); err != nil || strings.Count(texts[i], "\n") < 6000 {
 			t.Fatalf("pipeline %d wrote %d lines (%v)", i, strings.Count(texts[i], "\n"), err)
 		} else if i%2 == 1 && texts[i] != texts[i-1] {
-			t.Errorf("the events of pipelines %d and %d differ", i-1, i)
+			at := 0
+			for at < min(len(texts[i]), len(texts[i-1])) && texts[i][at] == texts[i-1][at] {
+				at++
+			}
+			at = strings.LastIndexByte(texts[i][:at], '\n') + 1
+			t.Errorf("pipeline %d wrote\n%.2000s\nwhere one core wrote\n%.2000s", i, texts[i][at:], texts[i-1][at:])
 		}
 	}
 }

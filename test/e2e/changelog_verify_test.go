@@ -136,16 +136,17 @@ func TestChangelogOfTextKeysHasNoTruncationAfterFourKills(t *testing.T) {
 		source func(testing.TB) *Source
 		script string
 	}{
-		"mysql": {func(t testing.TB) *Source { return NewSource(t, GTIDOn) }, `CREATE TABLE t (k CHAR(36), j INT, n INT, PRIMARY KEY (k DESC, j)) COLLATE utf8mb4_0900_ai_ci;
-			INSERT INTO t SELECT CONCAT(ELT(i % 4 + 1, 'a', 'B', 'é', '_'), MD5(i DIV 8)), i, 0 FROM ` + countTo(600)},
-		"postgres": {NewPostgresSource, `CREATE TABLE t (k TEXT COLLATE "und-x-icu", j INT, n INT, PRIMARY KEY (k, j));
-			INSERT INTO t SELECT (ARRAY['a', 'B', 'é', '_'])[i % 4 + 1] || md5((i / 8)::text), i, 0 FROM generate_series(1, 600) i`},
+		"mysql": {func(t testing.TB) *Source { return NewSource(t, GTIDOn) }, `CREATE TABLE t (k CHAR(36), j INT, n INT, pad TEXT, PRIMARY KEY (k DESC, j)) COLLATE utf8mb4_0900_ai_ci;
+			INSERT INTO t SELECT CONCAT(ELT(i % 4 + 1, 'a', 'B', 'é', '_'), MD5(i DIV 8)), i, 0, REPEAT('x', 3000) FROM ` + countTo(600)},
+		"postgres": {NewPostgresSource, `CREATE TABLE t (k TEXT COLLATE "und-x-icu", j INT, n INT, pad TEXT, PRIMARY KEY (k, j));
+			INSERT INTO t SELECT (ARRAY['a', 'B', 'é', '_'])[i % 4 + 1] || md5((i / 8)::text), i, 0, repeat('x', 3000) FROM generate_series(1, 600) i`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			source, sink := c.source(t), NewSink(t, Files).(*ChangelogSink)
 			source.Script(c.script)
-			p := NewPipeline(t, source, sink, Set("source.snapshot.split.size", "25"), Set("sink.flush.interval", "1ms"), Set("source.parallelism", "2"))
+			// A chunk fills a batch, so that no commit takes more than two and the backfill outlasts the kills.
+			p := NewPipeline(t, source, sink, Set("source.snapshot.split.size", "25"), Set("sink.batch.bytes", "64KiB"), Set("source.parallelism", "2"))
 			for round := range 4 {
 				p.Start(CrashAt("chunk-committed:2")).WaitCrash()
 				source.Script(fmt.Sprintf("UPDATE t SET n = n + 1 WHERE j %% 3 = 0; DELETE FROM t WHERE j %% 50 = %d; UPDATE t SET k = UPPER(k) WHERE j %% 7 = %[1]d", round))

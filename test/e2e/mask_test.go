@@ -125,7 +125,7 @@ func TestAHashedKeyStaysOutOfTheCheckpointAndIsRepairedAfterACascade(t *testing.
 		CREATE TABLE visits (id INT PRIMARY KEY, ssn BIGINT, FOREIGN KEY (ssn) REFERENCES people (ssn) ON DELETE CASCADE ON UPDATE CASCADE);
 		INSERT INTO people SELECT 9876543200 + i FROM ` + countTo(9) + `; INSERT INTO visits SELECT ssn % 10, ssn FROM people; ANALYZE TABLE people`)
 	f := newJobFile(t, sink, fmt.Sprintf("source: {url: %q, snapshot.split.size: 2}\ntransform: [{mask: {columns: {'*.ssn': hash}, key: %s}}]", source.URL(), maskKey))
-	crashed := f.start("run", CrashAt("chunk-committed:2"))
+	crashed := f.start("run", CrashAt("chunk-committed:2"), Set("source.read_limit.rows_per_second", "2"))
 	crashed.WaitCrash()
 	requireNothingPrivate(t, sink, crashed, f.exits("status", 0))
 	f.catchUp()

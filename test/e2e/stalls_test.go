@@ -80,7 +80,9 @@ func TestTheLimitsOfAMySQLServer(t *testing.T) {
 	} {
 		earlier := len(job.Stderr())
 		source.Script(c.fault)
-		source.Exec("KILL " + source.Query("SELECT MAX(ID) FROM information_schema.PROCESSLIST WHERE USER = 'writer'").String())
+		for _, session := range source.Query("SELECT ID FROM information_schema.PROCESSLIST WHERE USER = 'writer'") {
+			_, _ = source.DB.ExecContext(t.Context(), "KILL "+session[0]) // the job closes the others once it has lost one
+		}
 		Eventually(t, "the error "+c.code, func() error {
 			if !strings.Contains(job.Stderr()[earlier:], " "+c.code+" ") {
 				return errors.New("it is not in the log")

@@ -16,7 +16,7 @@ var (
 )
 
 // campaign runs scenarios on every core, in the order of their seeds, until enough crashes or the first failure.
-func campaign(t *testing.T, crashes int) (total Counts, scenarios uint64, failed *Scenario) {
+func campaign(t *testing.T, first uint64, crashes int) (total Counts, scenarios uint64, failed *Scenario) {
 	var mutex sync.Mutex
 	var workers sync.WaitGroup
 	next := func(last Counts, failure *Scenario) (seed uint64, more bool) {
@@ -34,7 +34,7 @@ func campaign(t *testing.T, crashes int) (total Counts, scenarios uint64, failed
 			return 0, false
 		}
 		scenarios++
-		return *first + scenarios - 1, true
+		return first + scenarios - 1, true
 	}
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
@@ -59,7 +59,7 @@ func TestSimulation(t *testing.T) {
 		}
 		return
 	}
-	total, scenarios, failed := campaign(t, *crashes)
+	total, scenarios, failed := campaign(t, *first, *crashes)
 	if failed != nil {
 		t.Fatal(Explain(*failed))
 	}

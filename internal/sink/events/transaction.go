@@ -27,7 +27,9 @@ type Transaction struct {
 
 func (d *debezium) newTransaction() *Transaction {
 	t := &Transaction{format: d, counts: map[string]int64{}, block: d.group(transactionField)}
-	t.count("", nil, 'r')
+	for _, c := range t.block {
+		c.isNull = true
+	}
 	return t
 }
 
@@ -87,8 +89,11 @@ func (t *Transaction) event(status, events, collections string) *Record {
 		fmt.Sprintf(`{"status":%q,"id":%s,"event_count":%s,"data_collections":%s,"ts_ms":%d}`, status, id, events, collections, t.origin.UnixMicro()/1000))
 }
 
-// count makes the block that of the next event.
+// count makes the block that of the next event. Without a topic it writes nothing, as the encoders of several goroutines then share it.
 func (t *Transaction) count(collection string, origin change.PackedOrigin, op byte) {
+	if t.format.TransactionTopic == "" {
+		return
+	}
 	has := t.key != nil && (op == 'c' || op == 'u' || op == 'd')
 	for _, c := range t.block {
 		c.isNull = !has
