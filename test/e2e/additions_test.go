@@ -29,6 +29,7 @@ func throughNewCopies(p *Pipeline, check func(sum string)) {
 }
 
 func TestIndexesOfTheUsersSurviveNewCopies(t *testing.T) {
+	t.Parallel()
 	forEachTableSink(t, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOn)
 		source.Script(parts)

@@ -15,6 +15,7 @@ var tableSinkKinds = []SinkKind{ClickHouse, MySQL, SQLite, PostgreSQL}
 func flagCascades() Option { return Set("source.cascades", "flag") }
 
 func TestCascadesTakeNoNewCopy(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"cascade-chain", "cascade-keys", "cascade-shapes", "cascade-statements"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -163,6 +164,7 @@ func TestAChangelogIsFlaggedUnlessItMayFollowByANewCopy(t *testing.T) {
 }
 
 func TestARowThatAwaitsItsRepairGivesUpItsUniqueValue(t *testing.T) {
+	t.Parallel()
 	for _, kind := range []SinkKind{MySQL, SQLite, PostgreSQL} {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()

@@ -62,6 +62,7 @@ func (s scenario) mode(turn uint32) GTIDMode {
 }
 
 func TestDatesKeptAsTextAreExact(t *testing.T) {
+	t.Parallel()
 	for name, columns := range map[string]string{
 		"value-zero-dates": "loans.due,loans.s*,loans.back",
 		"value-far-dates":  "*.leases.d*,*.*.fine",

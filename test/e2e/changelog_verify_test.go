@@ -132,6 +132,7 @@ func TestKafkaWaitsForARegistryThatIsDown(t *testing.T) {
 }
 
 func TestChangelogOfTextKeysHasNoTruncationAfterFourKills(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		source func(testing.TB) *Source
 		script string

@@ -104,6 +104,7 @@ func TestRowsLargerThanAChunksBudget(t *testing.T) {
 }
 
 func TestKeysThatCannotIdentifyARowAreRefused(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ table, cause string }{
 		"null first":       {"(a INT, b INT); INSERT INTO t SELECT 1, NULLIF(n, 20) FROM " + numbered(30), "NULL"},
 		"null in a chunk":  {"(a INT, b INT); INSERT INTO t VALUES (1, 1), (2, NULL), (3, 1)", "NULL"},

@@ -15,6 +15,7 @@ func computingJob(t *testing.T, sink Sink, transforms string) (*Source, *jobFile
 }
 
 func TestComputedColumnsFollowRowsAndSchemaChanges(t *testing.T) {
+	t.Parallel()
 	forEachTableSink(t, func(t *testing.T, sink Sink) {
 		source, f := computingJob(t, sink, `
 - sql: {query: "select *, cast(price * qty as varchar) as total, case when qty > 1 then upper(code) end as loud from t where qty * 2 < 100"}`)
@@ -54,6 +55,7 @@ func TestARowThatCantBeComputedStopsItsTableUntilEitherCure(t *testing.T) {
 }
 
 func TestSeaTunnelsOtherTransforms(t *testing.T) {
+	t.Parallel()
 	ForEachSink(t, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOn)
 		source.Script(linesTable + "CREATE TABLE scratch (id INT PRIMARY KEY)")

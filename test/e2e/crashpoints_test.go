@@ -15,6 +15,7 @@ func inManyBatches() []Option {
 }
 
 func TestKilledAtEveryCrashPointUnderWrites(t *testing.T) {
+	t.Parallel()
 	forEachKind(t, append(SinkKinds, PostgreSQL, Kafka, Files), func(t *testing.T, sink Sink) {
 		mode := GTIDOn
 		if sink.Kind() == MySQL {
@@ -114,6 +115,7 @@ func TestReplayKeepsVersionsAndLaterChangesOutrankThem(t *testing.T) {
 }
 
 func TestSQLSinksNeverShowPartOfATransaction(t *testing.T) {
+	t.Parallel()
 	for _, kind := range []SinkKind{MySQL, SQLite} {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
@@ -143,6 +145,7 @@ func TestSQLSinksNeverShowPartOfATransaction(t *testing.T) {
 }
 
 func TestSignalsCommitAndStopAtLatestRunsAgain(t *testing.T) {
+	t.Parallel()
 	ForEachSink(t, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOn)
 		source.Script("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")

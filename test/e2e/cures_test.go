@@ -6,6 +6,7 @@ import (
 )
 
 func TestResyncMendsACopyThatWasAlteredByHand(t *testing.T) {
+	t.Parallel()
 	forEachTableSink(t, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOn)
 		source.Script(parts)
@@ -26,6 +27,7 @@ func TestResyncMendsACopyThatWasAlteredByHand(t *testing.T) {
 }
 
 func TestLeavingOneOfTwoTablesOutFreesItsName(t *testing.T) {
+	t.Parallel()
 	forEachTableSink(t, func(t *testing.T, sink Sink) {
 		first, second := NewSource(t, GTIDOn), NewSource(t, GTIDOn)
 		first.Script(parts)
@@ -45,6 +47,7 @@ func TestLeavingOneOfTwoTablesOutFreesItsName(t *testing.T) {
 }
 
 func TestAppendDataTakesOverAStoppedJobsTable(t *testing.T) {
+	t.Parallel()
 	forEachTableSink(t, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOn)
 		source.Script("CREATE TABLE t (id INT PRIMARY KEY, b BLOB, j JSON); INSERT INTO t VALUES (1, 'a', '[1]'); CREATE TABLE log (n INT); INSERT INTO log VALUES (1)")

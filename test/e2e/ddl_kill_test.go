@@ -28,6 +28,7 @@ func (f fleet) crawl(point string, nth int) map[SinkKind]int {
 
 // Every process starts in a directory of its own, so nothing but the sink carries over.
 func TestKillsAtEachStepOfDDL(t *testing.T) {
+	t.Parallel()
 	const tables = `CREATE TABLE a (id INT PRIMARY KEY, x INT, y INT, c INT); CREATE TABLE b LIKE a; CREATE TABLE c LIKE a;
 		INSERT INTO a VALUES (1, 10, 20, 30), (2, 11, 21, 31); INSERT INTO b VALUES (7, 70, 80, 90); INSERT INTO c VALUES (5, 5, 5, 5)`
 	const changes = `ALTER TABLE a DROP c, ADD c INT DEFAULT 4; INSERT INTO a VALUES (3, 12, 22, 32);
@@ -102,6 +103,7 @@ func TestReadersKeepTheOldCopyUntilTheNewOneIsWhole(t *testing.T) {
 
 // A writer that has lost the job may still have an insert on its way.
 func TestClickHouseTurnsAwayALateInsert(t *testing.T) {
+	t.Parallel()
 	for name, statement := range map[string]string{
 		"truncate": "TRUNCATE a",
 		"alter":    "ALTER TABLE a DROP v, ADD v INT",

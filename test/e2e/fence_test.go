@@ -34,6 +34,7 @@ func holdInSemiSync(t *testing.T, source *Source, script string) (release func()
 }
 
 func TestUpdateHeldInSemiSyncIsKeptByTheFence(t *testing.T) {
+	t.Parallel()
 	for _, mode := range GTIDModes {
 		t.Run(string(mode), func(t *testing.T) {
 			t.Parallel()

@@ -169,6 +169,7 @@ var plants = []plant{
 }
 
 func TestJudgeFindsWhatIsPlanted(t *testing.T) {
+	t.Parallel()
 	source := NewSource(t, GTIDOn)
 	source.Script(judgedSource)
 	for _, kind := range SinkKinds {

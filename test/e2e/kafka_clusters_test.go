@@ -178,6 +178,7 @@ func TestKafkaSignsItsLoginForAWS(t *testing.T) {
 
 // The policies are those that the documentation of Confluent Cloud and of MSK Serverless gives.
 func TestKafkaAsksOnlyForSettingsThatManagedClustersAllow(t *testing.T) {
+	t.Parallel()
 	needsKafka(t, false)
 	for name, c := range map[string]struct {
 		allows func(setting, value string) bool

@@ -180,6 +180,7 @@ func TestKafkaLogsInOverTLS(t *testing.T) {
 }
 
 func TestKafkaTakesSeaTunnelsFormats(t *testing.T) {
+	t.Parallel()
 	const row = `{"id":1,"price":1.50,"at":"2024-02-29T09:02:03.4","flag":true,"raw":"AP8="}`
 	moved := strings.Replace(row, "1.50", "2.00", 1)
 	canal := func(kind, row string) string {

@@ -233,6 +233,7 @@ func TestPatternsThatMatchNothing(t *testing.T) {
 }
 
 func TestCustomSQLTakesAnyTablesName(t *testing.T) {
+	t.Parallel()
 	forEachTableSink(t, func(t *testing.T, sink Sink) {
 		const hostile = "x'); DROP TABLE canary; -- \\' \"q"
 		source := NewSource(t, GTIDOn)

@@ -49,6 +49,7 @@ func requireNothingPrivate(t *testing.T, sink Sink, jobs ...*Job) {
 }
 
 func TestMasksHideValuesAlikeInEveryTableAndSink(t *testing.T) {
+	t.Parallel()
 	forEachTableSink(t, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOn)
 		source.Script(customerTables)
@@ -76,6 +77,7 @@ func TestMasksHideValuesAlikeInEveryTableAndSink(t *testing.T) {
 }
 
 func TestAMaskFollowsRenamesAndCutOvers(t *testing.T) {
+	t.Parallel()
 	forEachKind(t, []SinkKind{SQLite, Files, Kafka}, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOn)
 		source.Script(customerTables)

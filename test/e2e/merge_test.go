@@ -22,6 +22,7 @@ var lifeOfTenants = []string{
 }
 
 func TestAMergedTableFollowsEachMember(t *testing.T) {
+	t.Parallel()
 	forEachKind(t, everySinkKind, func(t *testing.T, sink Sink) {
 		m := newTenants(t, sink, twoTenants)
 		job := m.start("run")
@@ -44,6 +45,7 @@ func TestAMergedTableFollowsEachMember(t *testing.T) {
 }
 
 func TestAMergedTableSurvivesKillsInItsSteps(t *testing.T) {
+	t.Parallel()
 	forEachKind(t, []SinkKind{ClickHouse, MySQL, PostgreSQL, Files}, func(t *testing.T, sink Sink) {
 		m := newTenants(t, sink, twoTenants)
 		m.start("run", CrashAt("step-applied:2")).WaitCrash()
@@ -66,6 +68,7 @@ func TestAMergedTableSurvivesKillsInItsSteps(t *testing.T) {
 }
 
 func TestCommandsWorkOnOneMemberOrOnAll(t *testing.T) {
+	t.Parallel()
 	forEachTableSink(t, func(t *testing.T, sink Sink) {
 		m := newTenants(t, sink, twoTenants)
 		m.exits("check", 0, m.spell("$a.orders"))
@@ -91,6 +94,7 @@ func TestCommandsWorkOnOneMemberOrOnAll(t *testing.T) {
 }
 
 func TestKeylessMembersKeepEqualRowsApart(t *testing.T) {
+	t.Parallel()
 	forEachKind(t, []SinkKind{ClickHouse, SQLite, Files}, func(t *testing.T, sink Sink) {
 		m := newTenants(t, sink, `CREATE TABLE $a.orders (total INT); CREATE TABLE $b.orders (total INT);
 			INSERT INTO $a.orders VALUES (1), (1), (2); INSERT INTO $b.orders VALUES (1), (2)`)
@@ -103,6 +107,7 @@ func TestKeylessMembersKeepEqualRowsApart(t *testing.T) {
 }
 
 func TestAMemberThatDoesNotFitIsAnErrorOfItsOwn(t *testing.T) {
+	t.Parallel()
 	ForEachSink(t, func(t *testing.T, sink Sink) {
 		m := newTenants(t, sink, twoTenants)
 		m.catchUp()
@@ -139,6 +144,7 @@ func TestShardsTakeWholeMergedTables(t *testing.T) {
 }
 
 func TestTablesOfSeveralServersAreMerged(t *testing.T) {
+	t.Parallel()
 	forEachTableSink(t, func(t *testing.T, sink Sink) {
 		eu, us := NewSource(t, GTIDOn), NewPostgresSource(t)
 		eu.Script("CREATE TABLE orders (id INT PRIMARY KEY, total INT); INSERT INTO orders VALUES (1, 10), (2, 20)")

@@ -95,6 +95,7 @@ func TestAStartInThePastNeverDecodesWithTodaysColumns(t *testing.T) {
 }
 
 func TestSnapshotMode(t *testing.T) {
+	t.Parallel()
 	ForEachSink(t, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOff)
 		user := strings.ToLower(fmt.Sprintf("%.8s%s", sink.Kind(), source.Database[len(source.Database)-8:]))

@@ -45,6 +45,7 @@ const familyTables = `
 	INSERT INTO parents VALUES (1, NULL), (2, NULL); INSERT INTO children VALUES (1, 1), (2, 2)`
 
 func TestCheckListsTablesAndWarningsAndChangesNothing(t *testing.T) {
+	t.Parallel()
 	ForEachSink(t, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOff)
 		source.Script(familyTables)
@@ -173,6 +174,7 @@ func awaitStanding(t *testing.T, p *Pipeline, what string, holds func(standing) 
 }
 
 func TestStatusOfARunningAndAStoppedJob(t *testing.T) {
+	t.Parallel()
 	ForEachSink(t, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOn)
 		NewWriter(source, WriterOptions{})
@@ -211,6 +213,7 @@ func TestAFrozenJobNeverLooksHealthy(t *testing.T) {
 }
 
 func TestStatusFlagsATableThatACascadeMayHaveChanged(t *testing.T) {
+	t.Parallel()
 	for name, change := range map[string]string{"delete": "DELETE FROM parents WHERE id = 1", "key change": "UPDATE parents SET id = 5 WHERE id = 1"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -241,6 +244,7 @@ func TestStatusFlagsATableThatACascadeMayHaveChanged(t *testing.T) {
 }
 
 func TestASignalCommitsWhatTheJobHasRead(t *testing.T) {
+	t.Parallel()
 	ForEachSink(t, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOn)
 		source.Exec("CREATE TABLE t (id INT PRIMARY KEY)")

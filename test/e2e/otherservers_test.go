@@ -107,6 +107,7 @@ func TestMariaDB(t *testing.T) {
 
 // TestMariaDBsOwnCases runs alone on each server, as some of them set global variables. TestMatrix takes the other ways and sinks.
 func TestMariaDBsOwnCases(t *testing.T) {
+	t.Parallel()
 	for release, kinds := range map[string][]SinkKind{"mariadb-10.11": {ClickHouse}, "mariadb-11.8": {MySQL, PostgreSQL}} {
 		t.Run(release, func(t *testing.T) {
 			t.Parallel()
@@ -214,6 +215,7 @@ func TestAManagedSourceGetsItsOwnCure(t *testing.T) {
 }
 
 func TestPgBouncer(t *testing.T) {
+	t.Parallel()
 	for _, mode := range []string{"session", "transaction", "statement"} {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()

@@ -65,6 +65,7 @@ func requireGap(t *testing.T, p *Pipeline, cause string) {
 }
 
 func TestASlotThatHasMissedChangesStopsTheJob(t *testing.T) {
+	t.Parallel()
 	const drop = "SELECT pg_drop_replication_slot('%[1]s');"
 	for name, c := range map[string]struct{ script, cause string }{
 		"dropped":        {drop, "is gone"},
@@ -103,6 +104,7 @@ func TestASlotThatTheServerGivesUpStopsTheJob(t *testing.T) {
 }
 
 func TestARestoredPostgresStopsTheJob(t *testing.T) {
+	t.Parallel()
 	for name, since := range map[string]string{"behind": "", "grown past the checkpoint": "INSERT INTO t SELECT -i, 0 FROM generate_series(1, 9000) i"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -180,6 +182,7 @@ func TestASnapshotOfPostgresLeavesNothingBehind(t *testing.T) {
 }
 
 func TestRemoveDropsWhatTheJobHasMade(t *testing.T) {
+	t.Parallel()
 	forEachKind(t, everySink, func(t *testing.T, sink Sink) {
 		source := NewPostgresSource(t)
 		source.Script(oneTable)

@@ -25,6 +25,7 @@ func cureIn(t *testing.T, r report) string {
 }
 
 func TestCheckGivesTheStatementThatAPostgresTableNeeds(t *testing.T) {
+	t.Parallel()
 	const theirs = oneTable + "CREATE TABLE u (id int PRIMARY KEY); CREATE PUBLICATION theirs "
 	named, full := Set("source.publication.name", "theirs"), `ALTER TABLE "public"."t" REPLICA IDENTITY FULL`
 	for name, c := range map[string]struct {
@@ -111,6 +112,7 @@ func TestAJobNeverKeepsTheApplicationFromUpdating(t *testing.T) {
 }
 
 func TestWhatAPublicationMissesIsCopiedAgain(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ publication, gap string }{
 		"unlogged":    {"FOR ALL TABLES", "ALTER TABLE t SET UNLOGGED; UPDATE t SET v = 1; ALTER TABLE t SET LOGGED"},
 		"unpublished": {"FOR TABLE t", "ALTER PUBLICATION theirs DROP TABLE t; UPDATE t SET v = 1; ALTER PUBLICATION theirs ADD TABLE t"},

@@ -9,6 +9,7 @@ import (
 )
 
 func TestAJobSurvivesAFailoverOfPostgres(t *testing.T) {
+	t.Parallel()
 	for name, loses := range map[string]bool{"whole": false, "with lost transactions": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

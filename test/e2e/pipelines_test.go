@@ -11,6 +11,7 @@ import (
 )
 
 func TestASinkThatIsAddedLaterIsBackfilledAndTheFirstKeepsItsCheckpoint(t *testing.T) {
+	t.Parallel()
 	for kind, newSource := range map[string]func(testing.TB) *Source{"mysql": func(t testing.TB) *Source { return NewSource(t, GTIDOn) }, "postgres": NewPostgresSource} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
@@ -97,6 +98,7 @@ func TestASinkThatIsFrozenOrDownHoldsUpNoOther(t *testing.T) {
 }
 
 func TestTwoSourcesThatWouldShareATableAreRefused(t *testing.T) {
+	t.Parallel()
 	forEachTableSink(t, refusesToShareATable)
 }
 

@@ -69,6 +69,7 @@ func TestPostgreSQLKeepsLongNamesApart(t *testing.T) {
 }
 
 func TestPostgreSQLRefusesWhatNoRuleCovers(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ change, cure string }{
 		"NUL in a key":   {`INSERT INTO t VALUES ('a\0', 1)`, "make the column binary"},
 		"2 in a boolean": {"INSERT INTO t VALUES ('b', 2)", "set int_type_narrowing = false"},

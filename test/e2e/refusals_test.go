@@ -62,6 +62,7 @@ func serveLoopback(t *testing.T, serve func(net.Conn)) string {
 }
 
 func TestBadJobsAreRefusedWithNothingWritten(t *testing.T) {
+	t.Parallel()
 	ForEachSink(t, func(t *testing.T, sink Sink) {
 		source, twin := NewSource(t, GTIDOn), NewSource(t, GTIDOn)
 		source.Exec("CREATE TABLE t (id INT PRIMARY KEY)")
@@ -128,6 +129,7 @@ func TestSourcesThatCannotBeFollowedAreRefused(t *testing.T) {
 }
 
 func TestForeignRowsAreRefusedOrReplaced(t *testing.T) {
+	t.Parallel()
 	ForEachSink(t, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOn)
 		source.Script("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")

@@ -8,6 +8,7 @@ import (
 const twoTables = "CREATE TABLE a (id INT PRIMARY KEY); CREATE TABLE b LIKE a; INSERT INTO a VALUES (1); INSERT INTO b VALUES (2);"
 
 func TestAnotherUnnamedJobIsRefusedAndAStandbyIsNot(t *testing.T) {
+	t.Parallel()
 	ForEachSink(t, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOn)
 		source.Script(twoTables)
@@ -42,6 +43,7 @@ func TestAnotherUnnamedJobIsRefusedAndAStandbyIsNot(t *testing.T) {
 }
 
 func TestATableOfARunningJobIsNotTaken(t *testing.T) {
+	t.Parallel()
 	forEachKind(t, append(SinkKinds, PostgreSQL, Kafka), func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOn)
 		source.Script(twoTables)

@@ -108,6 +108,7 @@ func TestPostgreSQLTakesBinaryRowsOnlyInTheTypesThatItHas(t *testing.T) {
 }
 
 func TestFurtherSessionsLoseNothingInAKill(t *testing.T) {
+	t.Parallel()
 	forEachKind(t, serverSinks, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOn)
 		source.Script(lenient + "CREATE TABLE t (id INT PRIMARY KEY, v INT); CREATE TABLE named (name VARCHAR(9) PRIMARY KEY, v INT); CREATE TABLE visits (v INT);" +

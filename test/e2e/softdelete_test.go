@@ -12,6 +12,7 @@ func softDeletingJob(t *testing.T, source *Source, sink Sink) *jobFile {
 }
 
 func TestSoftDeleteKeepsADeletedRowUntilItIsInsertedAgain(t *testing.T) {
+	t.Parallel()
 	forEachTableSink(t, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOn)
 		source.Script(peopleTable)
@@ -45,6 +46,7 @@ func TestSoftDeleteKeepsADeletedRowUntilItIsInsertedAgain(t *testing.T) {
 }
 
 func TestSoftDeleteKeepsTheValuesOfWhatACascadeOrARepairDeletes(t *testing.T) {
+	t.Parallel()
 	ForEachSink(t, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOn)
 		source.Script(`CREATE TABLE parents (id INT PRIMARY KEY); INSERT INTO parents VALUES (1), (2);
@@ -63,6 +65,7 @@ func TestSoftDeleteKeepsTheValuesOfWhatACascadeOrARepairDeletes(t *testing.T) {
 }
 
 func TestDeletedRowsStayInTheirTableThroughCutOvers(t *testing.T) {
+	t.Parallel()
 	ForEachSink(t, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOn)
 		source.Script(peopleTable)
@@ -81,6 +84,7 @@ func TestDeletedRowsStayInTheirTableThroughCutOvers(t *testing.T) {
 }
 
 func TestSoftDeleteOfMergedMembers(t *testing.T) {
+	t.Parallel()
 	ForEachSink(t, func(t *testing.T, sink Sink) {
 		m := newTenants(t, sink, twoTenants)
 		m.replace("table: orders}}", "table: orders}}, {soft_delete: {}}")

@@ -49,6 +49,7 @@ func TestALockedTableWaitsAlone(t *testing.T) {
 }
 
 func TestABackfillEndsThoughItsTableGrowsFaster(t *testing.T) {
+	t.Parallel()
 	forEachKind(t, []SinkKind{SQLite, Files}, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOff)
 		source.Script("CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY); INSERT INTO t SELECT n + 1 FROM " + numbered(500))

@@ -21,6 +21,7 @@ func peopleConf(t *testing.T, sink Sink, transforms string) *conf {
 }
 
 func TestColumnTransformsFollowSchemaChanges(t *testing.T) {
+	t.Parallel()
 	ForEachSink(t, func(t *testing.T, sink Sink) {
 		c := peopleConf(t, sink, `
 			Filter { exclude_fields = [ssn] }
@@ -49,6 +50,7 @@ func TestColumnTransformsFollowSchemaChanges(t *testing.T) {
 }
 
 func TestWhereTurnsUpdatesIntoInsertsAndDeletes(t *testing.T) {
+	t.Parallel()
 	for table, query := range map[string]string{
 		"keyed":   "select id, name as who, age from dual where age >= 18 and name not like 'x%'",
 		"keyless": "select name as who, age from dual where age >= 18 and name not like 'x%'",
@@ -74,6 +76,7 @@ func TestWhereTurnsUpdatesIntoInsertsAndDeletes(t *testing.T) {
 }
 
 func TestFilterRowKindKeepsDeletedRows(t *testing.T) {
+	t.Parallel()
 	ForEachSink(t, func(t *testing.T, sink Sink) {
 		c := peopleConf(t, sink, `FilterRowKind { exclude_kinds = [DELETE, UPDATE_BEFORE] }`)
 		c.catchUp()
@@ -91,6 +94,7 @@ func TestFilterRowKindKeepsDeletedRows(t *testing.T) {
 }
 
 func TestAnAuditTrailSurvivesReplays(t *testing.T) {
+	t.Parallel()
 	ForEachSink(t, func(t *testing.T, sink Sink) {
 		c := peopleConf(t, sink, `
 			Metadata { metadata_fields { EventTime = seen, BinlogPos = pos } }

@@ -64,6 +64,7 @@ func tamper(sink Sink, table, assignment, condition string) {
 }
 
 func TestVerifyNamesAndRepairsDifferences(t *testing.T) {
+	t.Parallel()
 	ForEachSink(t, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOn)
 		source.Script(`
@@ -122,6 +123,7 @@ func TestVerifyRepairsARowThatOutranksTheJob(t *testing.T) {
 }
 
 func TestVerifyTakesLagForNoDifference(t *testing.T) {
+	t.Parallel()
 	ForEachSink(t, func(t *testing.T, sink Sink) {
 		source := NewSource(t, GTIDOff)
 		writer := NewWriter(source, WriterOptions{})
