@@ -45,7 +45,7 @@ servers:
 # Go's test cache can't see the servers or the binary under test, hence -count=1.
 # Many tests wait for a timeout of the product's, so more run at once than there may be cores.
 test: servers
-	run=$$(scripts/get-gotestsum) && "$$run" --format testname --format-hide-empty-pkg -- -count=1 -parallel 5 -timeout 45m -tags '$(TAGS)' ./...
+	run=$$(scripts/get-gotestsum) && "$$run" --format testname --format-hide-empty-pkg -- -count=1 -parallel 4 -timeout 45m -tags '$(TAGS)' ./...
 
 # Today's binary takes over from each release, and offers all that the release did. Needs the git history.
 test-upgrade: servers

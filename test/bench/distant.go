@@ -15,10 +15,14 @@ func (a *arena) distant() (contests []contest) {
 	for _, follows := range []bool{true, false} {
 		for _, sink := range []string{"clickhouse", "mysql", "postgres"} {
 			c := contest{name: "distant-" + map[bool]string{true: "catch-up", false: "snapshot"}[follows] + "/" + sink}
-			for _, who := range []string{"near", "far"} {
-				each := map[string]contender{"clickhouse": a.ours(who, follows, a.clickHouseURL, a.checkClickHouse),
+			into := func(who string) contender {
+				return map[string]contender{"clickhouse": a.ours(who, follows, a.clickHouseURL, a.checkClickHouse),
 					"mysql": a.intoMySQL(who, follows), "postgres": a.intoPostgres(who, follows)}[sink]
-				c.contenders = append(c.contenders, a.throughRelays("tailrace, "+who, each, map[string]time.Duration{"far": roundTrip / 2}[who]))
+			}
+			c.contenders = []contender{a.throughRelays("tailrace, near", into("near"), 0), a.throughRelays("tailrace, far", into("far"), roundTrip/2)}
+			if !follows {
+				c.contenders = append(c.contenders, a.given("tailrace, far, in large chunks", a.throughRelays("", into("large"), roundTrip/2),
+					"--set", "source.snapshot.split.size=65536"))
 			}
 			contests = append(contests, c)
 		}

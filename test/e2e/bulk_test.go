@@ -46,12 +46,14 @@ func TestFrozenWritersOpenInsertCannotOutlastASchemaChange(t *testing.T) {
 	source.Script("CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, v INT, pad TEXT)")
 	p := NewPipeline(t, source, sink, Set("source.connect.timeout.ms", "3000"))
 	p.CatchUp()
-	running := "SELECT count() FROM system.processes WHERE query LIKE 'INSERT INTO%" + sink.Judge().(judge.ClickHouse).Database + "%pad%'"
+	inserts := " FROM system.processes WHERE query LIKE 'INSERT INTO%" + sink.Judge().(judge.ClickHouse).Database + "%pad%'"
+	var ports string // the frozen writer's, as the server may list the next writer's INSERT a moment after its end
 	first := p.Start(Set("sink.batch.bytes", "2MiB"), Set("sink.flush.interval", "10s"))
 	Eventually(t, "a frozen writer with an open INSERT", func() error {
 		first.Signal(syscall.SIGCONT)
 		source.Script(lenient + "INSERT INTO t (v, pad) SELECT 7, REPEAT(MD5(n), 30) FROM " + numbered(3000))
-		if first.Signal(syscall.SIGSTOP); mustRead(t, sink, running).String() == "0" {
+		first.Signal(syscall.SIGSTOP)
+		if ports = mustRead(t, sink, "SELECT toString(groupArray(port))"+inserts).String(); ports == "[]" {
 			return errors.New("it has none")
 		}
 		return nil
@@ -60,7 +62,7 @@ func TestFrozenWritersOpenInsertCannotOutlastASchemaChange(t *testing.T) {
 	source.Script("ALTER TABLE t RENAME COLUMN v TO w")
 	second := p.Start()
 	second.WaitLog("table is altered")
-	requireReads(t, sink, running, "0")
+	requireReads(t, sink, "SELECT count()"+inserts+" AND port IN "+ports, "0")
 	first.Signal(syscall.SIGCONT)
 	first.WaitLog("interrupted; trying again from the last checkpoint")
 	p.WaitEqual(second)

@@ -48,10 +48,12 @@ func forEachCase(t *testing.T, test func(*testing.T, scenario), more ...scenario
 	}
 }
 
-// TestCases covers both GTID modes. TestLongCases also has the job stopped during the changes, and TestMatrix has both modes live.
+// TestCases covers both GTID modes. TestLongCases has every case live, and also with the job stopped during the changes.
 func TestCases(t *testing.T) {
 	forEachCase(t, func(t *testing.T, s scenario) {
-		t.Run("live", func(t *testing.T) { s.runLive(s.prepare(t, s.mode(0), SinkKinds...)) })
+		if strings.HasPrefix(s.name, "ddl-") || strings.HasPrefix(s.name, "binlog-") || strings.HasPrefix(s.name, "statement-") {
+			t.Run("live", func(t *testing.T) { s.runLive(s.prepare(t, s.mode(0), SinkKinds...)) })
+		}
 		t.Run("killed", func(t *testing.T) { s.runKilled(s.prepare(t, s.mode(1), SinkKinds...)) })
 	})
 }

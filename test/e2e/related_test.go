@@ -105,10 +105,14 @@ func (t *relatedTable) write(r *rand.Rand) string {
 	}
 }
 
-func TestFiftyRelatedTablesStayExactThroughWritesAndKills(t *testing.T) {
+func TestRelatedTablesStayExactThroughWritesAndKills(t *testing.T) {
 	t.Parallel()
+	requireRelatedTablesExact(t, 20)
+}
+
+func requireRelatedTablesExact(t *testing.T, count int) {
 	r := rand.New(rand.NewPCG(Seed(t), 0))
-	tables, script := drawRelated(r, 50)
+	tables, script := drawRelated(r, count)
 	for _, table := range tables {
 		for range 15 {
 			script += table.insert(r, "INSERT IGNORE") + ";\n"

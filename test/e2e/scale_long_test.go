@@ -129,8 +129,13 @@ func TestLongBinlogPast4GiB(t *testing.T) {
 // TestLongCases takes the ways and sinks that TestCases and TestCasesInOtherSinks leave out.
 func TestLongCases(t *testing.T) {
 	forEachCase(t, func(t *testing.T, s scenario) {
-		t.Run("live", func(t *testing.T) { s.runLive(s.prepare(t, s.mode(0), OtherSinkKinds...)) })
+		t.Run("live", func(t *testing.T) { s.runLive(s.prepare(t, s.mode(0), slices.Concat(SinkKinds, OtherSinkKinds)...)) })
 		t.Run("stopped", func(t *testing.T) { s.runStopped(s.prepare(t, s.mode(0), slices.Concat(SinkKinds, OtherSinkKinds)...)) })
 		t.Run("killed", func(t *testing.T) { s.runKilled(s.prepare(t, s.mode(1), OtherSinkKinds...)) })
 	})
+}
+
+func TestLongFiftyRelatedTables(t *testing.T) {
+	t.Setenv("TAILRACE_PATIENCE", cmp.Or(os.Getenv("TAILRACE_PATIENCE"), "30m"))
+	requireRelatedTablesExact(t, 50)
 }

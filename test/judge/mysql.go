@@ -91,7 +91,7 @@ func (r *mysqlReader) columns(ctx context.Context, source table) ([]storedColumn
 	if err != nil {
 		return nil, nil, err
 	}
-	copied.columns = slices.DeleteFunc(copied.columns, func(c column) bool { return c.name == "_tailrace_row" && c.inKey })
+	copied.columns = slices.DeleteFunc(copied.columns, func(c column) bool { return c.name == "_tailrace_row" && c.inKey && !c.plain }) // the sink's own is invisible
 	stored := make([]storedColumn, len(copied.columns))
 	for i, c := range copied.columns {
 		stored[i] = storedColumn{c.name, c.columnType}
