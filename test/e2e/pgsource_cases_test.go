@@ -83,3 +83,28 @@ func TestPostgresCases(t *testing.T) {
 		t.Run("killed", func(t *testing.T) { c.runKilled(c.prepare(t, ClickHouse)) })
 	})
 }
+
+// Nothing tells of the rewrite, so the update has a before image that no copy has seen.
+func TestPostgresTableThatIsRewrittenAndDroppedBehindTheJob(t *testing.T) {
+	t.Parallel()
+	const create = "CREATE TABLE t (a int, b int); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1, 1), (2, 2);"
+	f := postgresCase{scenario: scenario{before: create + "CREATE TABLE other (id int PRIMARY KEY)"}}.prepare(t, ClickHouse, SQLite, PostgreSQL, Files)
+	f.catchUp()
+	f.source.Script("ALTER TABLE t ALTER b TYPE int USING b * 10; UPDATE t SET a = 3 WHERE a = 1; DROP TABLE t; INSERT INTO other VALUES (1)")
+	f.catchUp()
+	f.requireEqual()
+	var ops string
+	for _, e := range f.pipelines[3].Sink.(*ChangelogSink).Events() {
+		if e.Source.Table == "t" {
+			ops += e.Op
+		}
+	}
+	if ops != "rrut" {
+		t.Errorf("the table's events are %q, want its two rows, the update and a truncation", ops)
+	}
+	f.source.Script(create)
+	f.catchUp()
+	for _, p := range f.pipelines {
+		p.Command("verify").WaitExit(0)
+	}
+}

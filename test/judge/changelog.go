@@ -112,15 +112,28 @@ func (c Changelog) replay(ctx context.Context) (changelogReader, error) {
 	lanes, err := c.Log.Lanes(ctx)
 	var replays changelogReader
 	for _, lane := range lanes {
-		r := replay{}
+		r, doomed := replay{}, beforeDrops(lane)
 		for i, e := range lane {
-			if err := r.apply(&e, !c.Upserts && !slices.Contains(c.Upserted, e.Source.Table)); err != nil {
+			if err := r.apply(&e, !c.Upserts && !slices.Contains(c.Upserted, e.Source.Table) && !doomed[i]); err != nil {
 				return nil, fmt.Errorf("the changelog of %s is invalid at event %d, %s of %.300s to %.300s: %w", e.Source.Table, i, e.Op, e.Before, e.After, err)
 			}
 		}
 		replays = append(replays, r)
 	}
 	return replays, err
+}
+
+// beforeDrops marks the changes that lie between a PostgreSQL table's last definition and its drop.
+// The drop hides any DDL among them from a job that is behind.
+func beforeDrops(lane []Event) []bool {
+	marks, dropped := make([]bool, len(lane)), map[string]bool{}
+	for i, e := range slices.Backward(lane) {
+		if e.Op == "" {
+			dropped[e.Source.Table] = e.TableChanges[0].Type == "DROP"
+		}
+		marks[i] = (e.Op == "u" || e.Op == "d") && e.Source.Schema != "" && dropped[e.Source.Table]
+	}
+	return marks
 }
 
 func (r replay) apply(e *Event, strict bool) error {

@@ -103,7 +103,8 @@ func (r *redefinition) toToday(isTruncated func(leaf *table) bool) *change.Schem
 	altered := len(r.now.state.Columns) > 0 && r.now.state.Last != r.was.Last
 	for _, was := range r.was.Columns {
 		at := r.now.state.position(was.Number)
-		if at < 0 {
+		if at < 0 { // it may have been rewritten before it was dropped, which whole old rows would show
+			altered = altered || r.tracked.BeforeCure == ""
 			continue
 		}
 		is := &r.now.state.Columns[at]
