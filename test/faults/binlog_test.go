@@ -33,6 +33,8 @@ func restartSource(t *testing.T, shop *shop, p *e2e.Pipeline) {
 	job := p.Start()
 	job.WaitLog(e2e.Following)
 	shop.sell(500)
+	// MySQL 8.4 can leave the rows of a transaction locked for good if its recovery has to commit that.
+	shop.Exec("FLUSH LOCAL ENGINE LOGS")
 	shop.Server.Kill()
 	waitRetry(t, job, "connect to the source")
 	must(t, shop.Server.Restart())
