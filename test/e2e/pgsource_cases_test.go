@@ -108,3 +108,31 @@ func TestPostgresTableThatIsRewrittenAndDroppedBehindTheJob(t *testing.T) {
 		p.Command("verify").WaitExit(0)
 	}
 }
+
+func TestPostgresTableThatIsDroppedWhileItAwaitsANewCopy(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []SinkKind{SQLite, Files} {
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			p := postgresAfter(t, kind, oneTable+"CREATE TABLE u (id int PRIMARY KEY)", Args("--tables", "public.t,public.u"))
+			p.CatchUp()
+			p.Source.Script("CREATE TABLE next (id int PRIMARY KEY); ALTER TABLE t RENAME TO last; ALTER TABLE next RENAME TO t")
+			writer, err := p.Source.DB.Begin()
+			if err == nil {
+				_, err = writer.Exec("INSERT INTO t VALUES (1)")
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			job := p.Start()
+			job.WaitLog("table is locked at the source, so it waits while the others go on")
+			job.Stop()
+			if err := writer.Rollback(); err != nil {
+				t.Fatal(err)
+			}
+			p.Source.Script("DROP TABLE t, last")
+			p.CatchUp()
+			p.RequireEqual()
+		})
+	}
+}

@@ -114,7 +114,7 @@ func TestARestoredPostgresStopsTheJob(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			p.Source.Exec("INSERT INTO t SELECT i, 0 FROM generate_series(2000, 4000) i")
+			p.Source.Script("INSERT INTO t SELECT i, 0 FROM generate_series(2000, 4000) i; CREATE TABLE lost (id int PRIMARY KEY); INSERT INTO lost VALUES (7)")
 			p.CatchUp()
 			if err := restore(); err != nil {
 				t.Fatal(err)
@@ -124,6 +124,8 @@ func TestARestoredPostgresStopsTheJob(t *testing.T) {
 			expectEnd(t, job, 1, "as after a restore")
 			p.Command("resync", Args("--all")).WaitExit(0)
 			p.CatchUp()
+			requireReads(t, p.Sink, "SELECT id FROM lost", "7") // the only copy that is left of it
+			requireReads(t, p.Sink, "DROP TABLE lost", "")
 			p.RequireEqual()
 		})
 	}

@@ -222,6 +222,7 @@ func (s *Source) Follow(ctx context.Context, job string, from change.Bookmark) (
 		return nil, 0, err
 	}
 	s.hasSlot.Store(s.job.Load() != nil)
+	st.registry.resumes = from != nil && continuity != change.ServerBehind
 	if s.config.Through != "" {
 		return st, continuity, nil
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
@@ -20,6 +21,8 @@ type registry struct {
 	// followed is the catalog of that look, and truncatedBy holds the transaction of each leaf's last TRUNCATE.
 	followed    *catalog
 	truncatedBy map[oid]uint32
+	// resumes means that the stream goes on from a checkpoint. After a gap a missing table may never have been dropped.
+	resumes bool
 }
 
 type trackedTable struct {
@@ -77,12 +80,15 @@ func (g *registry) recall() {
 
 // follow returns all that has happened up to a look, which the stream has reached.
 func (g *registry) follow(ctx context.Context, cat *catalog) (changes []change.SchemaChange, err error) {
-	tracked := map[oid]bool{}
+	tracked, taken := map[oid]bool{}, sync.OnceValue(cat.rootNames)
 	g.names = map[oid]change.TableName{}
 	maps.DeleteFunc(g.states, func(name change.TableName, _ trackedTable) bool { return g.at(name).schema == nil })
 	for _, name := range g.schemas.Tables("") {
 		t := g.at(name)
 		if t.schema == nil {
+			if g.resumes && g.followed == nil && !taken()[name] { // no earlier look can tell that it has gone
+				changes = append(changes, change.SchemaChange{From: name})
+			}
 			continue
 		}
 		tracked[t.state.OID] = true
@@ -108,6 +114,14 @@ func (g *registry) follow(ctx context.Context, cat *catalog) (changes []change.S
 		changes, g.followed = append(changes, g.untracked(cat, tracked, changes)...), cat
 	}
 	return changes, nil
+}
+
+func (cat *catalog) rootNames() map[change.TableName]bool {
+	names := map[change.TableName]bool{}
+	for _, t := range cat.tables {
+		names[t.root.name] = true
+	}
+	return names
 }
 
 // redefineAhead returns what must happen to a table before a relation's rows, or nil. Those may be from after whatever
