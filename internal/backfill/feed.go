@@ -2,6 +2,7 @@ package backfill
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -28,9 +29,10 @@ type Feed struct {
 	cancel context.CancelFunc
 
 	// gathered holds rows for the sink. delivered recycles such batches, and scratch all others, which stay far smaller.
-	gathered           *change.Batch
-	delivered, scratch sync.Pool
-	buffered           bool
+	gathered  *change.Batch
+	delivered sync.Pool
+	scratch   *sync.Pool
+	buffered  bool
 	// rowsBefore is how many rows were there when the transaction with this number first changed the table.
 	transaction uint64
 	rowsBefore  int
@@ -107,7 +109,7 @@ func (f *Feed) Route(taken Taken) error {
 	return nil
 }
 
-func (f *Feed) emptyBatch() *change.Batch { return f.recycled(&f.scratch) }
+func (f *Feed) emptyBatch() *change.Batch { return f.recycled(f.scratch) }
 
 func (f *Feed) recycled(pool *sync.Pool) *change.Batch {
 	if b, ok := pool.Get().(*change.Batch); ok {
@@ -155,11 +157,13 @@ type Feeds struct {
 	byTable map[*catalog.Table]*Feed
 	// wholeReads holds the feeds that have one.
 	wholeReads []*Feed
+	// scratch holds a pool for each shape of batch, so that many small tables of one shape don't each grow their own.
+	scratch map[string]*sync.Pool
 }
 
 // NewFeeds returns feeds whose reads end with ctx.
 func NewFeeds(ctx context.Context, config *Config) *Feeds {
-	return &Feeds{ctx: ctx, config: config, byTable: map[*catalog.Table]*Feed{}}
+	return &Feeds{ctx: ctx, config: config, byTable: map[*catalog.Table]*Feed{}, scratch: map[string]*sync.Pool{}}
 }
 
 // Of returns the feed of a table's present revision.
@@ -193,11 +197,23 @@ func (fs *Feeds) newFeed(t *catalog.Table) *Feed {
 	if plan, err := fs.config.Transforms.Plan(t.Name, t.Schema, t.Layout); err == nil {
 		f.Source, f.Plan, f.Copy = t.Source(), plan, t.Destination()
 		f.Source.Befores, f.Source.Unused = plan.NeedsBefore(), plan.Unused()
+		f.scratch = fs.scratchFor(plan.NewBatch())
 		if fs.config.Withholds && t.State == catalog.Backfilling && !t.ReadsWhole() {
 			f.orderer = fs.config.Reader.Orderer(f.Source)
 		}
 	}
 	return f
+}
+
+func (fs *Feeds) scratchFor(b *change.Batch) *sync.Pool {
+	var shape []byte
+	for i := range b.Columns {
+		shape = fmt.Append(shape, b.Columns[i].Width, b.Columns[i].Nullable)
+	}
+	if fs.scratch[string(shape)] == nil {
+		fs.scratch[string(shape)] = &sync.Pool{}
+	}
+	return fs.scratch[string(shape)]
 }
 
 // EndTransaction follows the boundary of the transaction with this number, if that changed rows.
