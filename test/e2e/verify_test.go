@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tailrace-cdc/tailrace/internal/testenv"
 )
 
 // A verdict is what verify --json prints.
@@ -157,6 +159,17 @@ func TestVerifyDoesNotPassATableThatIsNotCopied(t *testing.T) {
 		t.Fatalf("got %+v", v)
 	}
 	pipeline.Command("verify", Args("--only", "early")).WaitExit(0)
+}
+
+func TestVerifyNeedsNoPerformanceSchemaOnASourceWithGTIDs(t *testing.T) {
+	t.Parallel()
+	source := NewSourceOn(t, testenv.StartMySQL(t, testenv.MySQLOptions{GTID: true, Args: []string{"--performance-schema=OFF"}}))
+	source.Script("CREATE TABLE keyless (n INT); INSERT INTO keyless VALUES (1), (1), (2)")
+	pipeline := NewPipeline(t, source, NewSink(t, SQLite))
+	pipeline.CatchUp()
+	if v := printed[verdict](t, pipeline, "verify", 0); v.Tables[0].State != "equal" {
+		t.Fatalf("got %+v", v)
+	}
 }
 
 // Every awkward value and key of the cases is equal by verify's reading too, under each sink's rules.

@@ -56,7 +56,7 @@ type Source struct {
 	parts     *change.Source
 	selection change.Selection
 
-	// followsGTIDs is whether the positions of the stream carry GTIDs.
+	// followsGTIDs is whether the positions of the stream carry GTIDs, or before there is one, whether they would.
 	followsGTIDs atomic.Bool
 	// fenced holds transactions that a fence has seen to be visible, which saves the next a round trip.
 	fenced atomic.Pointer[mysql.GTIDSet]
@@ -105,6 +105,7 @@ func Open(ctx context.Context, config Config) (*change.Source, error) {
 		LogsCascades: s.server.variables["innodb_native_foreign_keys"] == "OFF", Tables: s, Reader: s, Lease: s,
 		Needs: s.needs, Holder: s.holder, ReadGrant: s.readGrant, Unite: unite, Close: s.close}
 	s.watched.Store(new([]change.TableName))
+	s.followsGTIDs.Store(s.server.usesGTIDs())
 	if !config.WithoutLog {
 		s.parts.Log = s
 	}
