@@ -49,7 +49,7 @@ type listing struct {
 }
 
 func (l *listing) Fetch(ctx context.Context) (waits bool, err error) {
-	if l.tables, _, err = l.pipeline.ListTables(ctx); err == nil {
+	if l.tables, err = l.pipeline.ListTables(ctx); err == nil {
 		l.risks, err = l.pipeline.Log.Audit(ctx)
 	}
 	return true, err

@@ -142,11 +142,11 @@ func (p *Pipeline) LeaseName() string { return p.leaseNameOf(p.Job.CheckpointNam
 
 func (p *Pipeline) leaseNameOf(job string) string { return job + "\x00" + p.Sink.Identity }
 
-// ListTables returns the source's tables that this shard copies, and those that it leaves to the others.
-func (p *Pipeline) ListTables(ctx context.Context) (own, others []change.TableName, err error) {
+// ListTables returns the source's tables that this shard copies.
+func (p *Pipeline) ListTables(ctx context.Context) ([]change.TableName, error) {
 	tables, err := p.Source.Tables.List(ctx)
-	own, others = p.Selection.Divide(tables)
-	return own, others, err
+	own, _ := p.Selection.Divide(tables)
+	return own, err
 }
 
 // DecodeCheckpoint reads the job's checkpoint. For no entries it returns that of a new job.

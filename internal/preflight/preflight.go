@@ -20,6 +20,8 @@ type Review struct {
 	Findings            []change.Finding
 
 	pipeline *pipeline.Pipeline
+	// filtered are the tables that the job selects, and that a filter then leaves out.
+	filtered []change.TableName
 
 	// trial is a catalog that has admitted the tables on paper.
 	trial *catalog.Catalog
@@ -71,10 +73,14 @@ func (r *Review) CopyOf(name change.TableName) *change.Copy {
 }
 
 // Source lists the job's tables, and checks that the source's log can be followed for them.
-func (r *Review) Source(ctx context.Context) (err error) {
-	if r.Tables, r.OtherShards, err = r.pipeline.ListTables(ctx); err != nil {
+func (r *Review) Source(ctx context.Context) error {
+	selection := r.pipeline.Selection
+	tables, err := r.pipeline.Source.Tables.List(ctx)
+	if err != nil {
 		return fmt.Errorf("list the source's tables: %w", err)
 	}
+	r.Tables, r.OtherShards = selection.Divide(tables)
+	r.filtered = slices.DeleteFunc(tables, func(name change.TableName) bool { return !selection.Selector.Match(name) || selection.Match(name) })
 	findings, err := r.pipeline.Log.Check(ctx, r.Tables)
 	r.Findings = append(r.Findings, findings...)
 	return err
@@ -104,7 +110,11 @@ func (r *Review) Selection(ctx context.Context, saved *checkpoint.Checkpoint) {
 	for _, t := range saved.Tables {
 		known = append(known, t.Name)
 	}
-	for _, part := range p.Selection.Unmatched(known) {
+	if len(known) == 0 && len(r.filtered) > 0 {
+		r.ofText(!p.Job.Source.FollowCreated, "the job's filters leave out every table that it selects, such as %s; "+
+			"correct their patterns, or pass --follow-new-tables to wait for other tables", r.filtered[0])
+	}
+	for _, part := range p.Selection.Unmatched(slices.Concat(known, r.filtered)) {
 		r.ofText(!p.Job.Source.FollowCreated, "%s matches no table that the source's user can see; correct it, "+
 			"GRANT SELECT on those tables, or pass --follow-new-tables to wait for them", part)
 		// A database of which the user sees nothing is more likely closed to it than empty.

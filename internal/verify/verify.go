@@ -106,7 +106,7 @@ func (v *verifier) tables(names []change.TableName) (_ []change.TableName, err e
 		return nil, err
 	}
 	if names == nil {
-		if names, _, err = v.ListTables(v.ctx); err != nil {
+		if names, err = v.ListTables(v.ctx); err != nil {
 			return nil, err
 		}
 		for _, t := range v.saved.Tables {

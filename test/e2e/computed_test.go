@@ -77,3 +77,18 @@ func TestSeaTunnelsOtherTransforms(t *testing.T) {
 		}
 	})
 }
+
+func TestAFilterMayLeaveOutAListedTableButNotAll(t *testing.T) {
+	t.Parallel()
+	source, sink := NewSource(t, GTIDOn), NewSink(t, SQLite)
+	source.Script("CREATE TABLE kept (id INT PRIMARY KEY); CREATE TABLE scratch (id INT PRIMARY KEY); INSERT INTO kept VALUES (1)")
+	listed := Args("--tables", "kept,scratch")
+	requireRefusal(t, source.URL(), sink.URL(), []string{"filters leave out every table", source.Qualified("kept"), "correct their patterns"},
+		listed, Set("transform", "[{TableFilter: {table_pattern: absent}}]"))
+	requireUntouched(t, sink)
+
+	NewPipeline(t, source, sink, listed, Set("transform", "[{TableFilter: {table_pattern: kept}}]")).CatchUp()
+	if requireRows(t, sink, "kept", "id", "1"); tablesOfCopy(t, sink, "scratch") != nil {
+		t.Error("the table that TableFilter leaves out is copied")
+	}
+}
