@@ -20,7 +20,7 @@ func TestCascadesTakeNoNewCopy(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := loadScenario(t, name)
-			f := s.prepare(t, s.mode(0), tableSinkKinds...)
+			f := s.prepare(t, s.mode(0), sampled(t, tableSinkKinds...)...)
 			f.catchUp()
 			f.source.Script(s.during)
 			for _, job := range f.start(StopAtLatest()) {

@@ -52,9 +52,9 @@ func forEachCase(t *testing.T, test func(*testing.T, scenario), more ...scenario
 func TestCases(t *testing.T) {
 	forEachCase(t, func(t *testing.T, s scenario) {
 		if strings.HasPrefix(s.name, "ddl-") || strings.HasPrefix(s.name, "binlog-") || strings.HasPrefix(s.name, "statement-") {
-			t.Run("live", func(t *testing.T) { s.runLive(s.prepare(t, s.mode(0), SinkKinds...)) })
+			t.Run("live", func(t *testing.T) { s.runLive(s.prepare(t, s.mode(0), sampled(t, SinkKinds...)...)) })
 		}
-		t.Run("killed", func(t *testing.T) { s.runKilled(s.prepare(t, s.mode(1), SinkKinds...)) })
+		t.Run("killed", func(t *testing.T) { s.runKilled(s.prepare(t, s.mode(1), sampled(t, SinkKinds...)...)) })
 	})
 }
 

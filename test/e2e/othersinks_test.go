@@ -8,7 +8,7 @@ import (
 // TestCasesInOtherSinks takes the way that covers most. TestLongCases takes the others.
 func TestCasesInOtherSinks(t *testing.T) {
 	forEachCase(t, func(t *testing.T, s scenario) {
-		f := s.prepare(t, s.mode(0), OtherSinkKinds...)
+		f := s.prepare(t, s.mode(0), sampled(t, OtherSinkKinds...)...)
 		s.runKilled(f)
 		for _, pipeline := range f.pipelines {
 			if _, isChangelog := pipeline.Sink.(*ChangelogSink); !isChangelog && strings.HasPrefix(s.name, "value-") {

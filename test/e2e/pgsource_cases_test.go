@@ -78,8 +78,10 @@ func (c postgresCase) run(f fleet, live bool) {
 
 func TestPostgresCases(t *testing.T) {
 	forEachPostgresCase(t, func(t *testing.T, c postgresCase) {
-		t.Run("stopped", func(t *testing.T) { c.run(c.prepare(t, ClickHouse, MySQL, SQLite, PostgreSQL, Files), false) })
-		t.Run("live", func(t *testing.T) { c.run(c.prepare(t, PostgreSQL, Kafka), true) })
+		t.Run("stopped", func(t *testing.T) {
+			c.run(c.prepare(t, sampled(t, ClickHouse, MySQL, SQLite, PostgreSQL, Files)...), false)
+		})
+		t.Run("live", func(t *testing.T) { c.run(c.prepare(t, sampled(t, PostgreSQL, Kafka)...), true) })
 		t.Run("killed", func(t *testing.T) { c.runKilled(c.prepare(t, ClickHouse)) })
 	})
 }

@@ -118,7 +118,7 @@ func requireRelatedTablesExact(t *testing.T, count int) {
 			script += table.insert(r, "INSERT IGNORE") + ";\n"
 		}
 	}
-	f := scenario{before: script}.prepare(t, GTIDOn, tableSinkKinds...)
+	f := scenario{before: script}.prepare(t, GTIDOn, sampled(t, tableSinkKinds...)...)
 	stop := keepWriting(t, f.source, 2, 10*time.Millisecond, func(r *rand.Rand) string { return tables[r.IntN(len(tables))].write(r) })
 	for _, job := range f.start(CrashAt("last-chunk-written")) {
 		job.WaitCrash()

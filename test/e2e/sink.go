@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"hash/crc32"
+	"os"
 	"testing"
 
 	"github.com/tailrace-cdc/tailrace/test/judge"
@@ -76,8 +78,24 @@ func ForEachSink(t *testing.T, test func(t *testing.T, sink Sink)) {
 	forEachKind(t, SinkKinds, test)
 }
 
+// sampled returns the kinds of sink that a test is to cover. With TAILRACE_SINKS=half that is every
+// other one. The test's name says which, so that a failure repeats and all kinds get their turns.
+func sampled(t *testing.T, kinds ...SinkKind) (some []SinkKind) {
+	t.Helper()
+	switch setting := os.Getenv("TAILRACE_SINKS"); {
+	case setting != "" && setting != "half":
+		t.Fatalf("TAILRACE_SINKS is %q; set it to half, or unset it", setting)
+	case setting == "" || len(kinds) == 1:
+		return kinds
+	}
+	for i := int(crc32.ChecksumIEEE([]byte(t.Name())) % 2); i < len(kinds); i += 2 {
+		some = append(some, kinds[i])
+	}
+	return some
+}
+
 func forEachKind(t *testing.T, kinds []SinkKind, test func(t *testing.T, sink Sink)) {
-	for _, kind := range kinds {
+	for _, kind := range sampled(t, kinds...) {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
 			test(t, NewSink(t, kind))
