@@ -150,7 +150,7 @@ var readOptions = []option{{
 	binding: integer(1, 64, func(d *draft) *int { return &d.job.Source.Parallelism }),
 }, {
 	key: "source.snapshot.split.size", fallback: "8096",
-	help:    "The most rows in a chunk. A chunk also holds at most 4 MiB. Raise it to 65536 for a distant source, where each chunk costs round trips.",
+	help:    "The most rows in a chunk. A chunk also holds at most 4 MiB.",
 	binding: integer(1, 100_000_000, func(d *draft) *int { return &d.job.Source.ChunkRows }),
 }, {
 	key: "source.snapshot.lock-keyless-tables", fallback: "false",

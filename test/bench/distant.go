@@ -20,10 +20,6 @@ func (a *arena) distant() (contests []contest) {
 					"mysql": a.intoMySQL(who, follows), "postgres": a.intoPostgres(who, follows)}[sink]
 			}
 			c.contenders = []contender{a.throughRelays("tailrace, near", into("near"), 0), a.throughRelays("tailrace, far", into("far"), roundTrip/2)}
-			if !follows {
-				c.contenders = append(c.contenders, a.given("tailrace, far, in large chunks", a.throughRelays("", into("large"), roundTrip/2),
-					"--set", "source.snapshot.split.size=65536"))
-			}
 			contests = append(contests, c)
 		}
 	}
