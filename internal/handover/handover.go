@@ -224,7 +224,7 @@ func prepareSlot(held *pipeline.Held, tables []change.TableName) (change.AdoptFu
 	if held.Source.Slot == nil || held.Source.Log == nil {
 		return nil, nil
 	}
-	own, _ := held.Selection.Divide(tables)
+	own, _, _ := held.Selection.Divide(tables)
 	return held.Source.Slot.Prepare(held.Context, held.LeaseName(), own)
 }
 

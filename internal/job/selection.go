@@ -20,9 +20,10 @@ func (j *Job) Selection(ignoresCase bool) Selection {
 
 // Match reports whether some shard of the job takes a table: it is selected, and no TableFilter leaves it out.
 func (s Selection) Match(name change.TableName) bool {
-	if !s.Selector.Match(name) {
-		return false
-	}
+	return s.Selector.Match(name) && s.passesFilters(name)
+}
+
+func (s Selection) passesFilters(name change.TableName) bool {
 	_, _, passes := change.Trace(s.job.Transforms, name)
 	return passes
 }
@@ -48,16 +49,19 @@ func (s Selection) LeavesToOthers(name change.TableName) bool {
 	return s.Match(name) && !s.job.Owns(s.job.Shard, name)
 }
 
-// Divide returns those of a server's tables that this shard copies, and those that the job's other shards do.
-func (s Selection) Divide(tables []change.TableName) (own, others []change.TableName) {
+// Divide returns those of a server's tables that this shard copies, those that the job's other shards do, and those
+// that are selected but that a TableFilter leaves out.
+func (s Selection) Divide(tables []change.TableName) (own, others, filtered []change.TableName) {
 	for _, name := range tables {
 		switch {
-		case !s.Match(name):
+		case !s.Selector.Match(name):
+		case !s.passesFilters(name):
+			filtered = append(filtered, name)
 		case s.job.Owns(s.job.Shard, name):
 			own = append(own, name)
 		default:
 			others = append(others, name)
 		}
 	}
-	return own, others
+	return own, others, filtered
 }

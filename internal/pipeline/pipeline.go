@@ -145,7 +145,7 @@ func (p *Pipeline) leaseNameOf(job string) string { return job + "\x00" + p.Sink
 // ListTables returns the source's tables that this shard copies.
 func (p *Pipeline) ListTables(ctx context.Context) ([]change.TableName, error) {
 	tables, err := p.Source.Tables.List(ctx)
-	own, _ := p.Selection.Divide(tables)
+	own, _, _ := p.Selection.Divide(tables)
 	return own, err
 }
 

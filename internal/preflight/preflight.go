@@ -74,13 +74,11 @@ func (r *Review) CopyOf(name change.TableName) *change.Copy {
 
 // Source lists the job's tables, and checks that the source's log can be followed for them.
 func (r *Review) Source(ctx context.Context) error {
-	selection := r.pipeline.Selection
 	tables, err := r.pipeline.Source.Tables.List(ctx)
 	if err != nil {
 		return fmt.Errorf("list the source's tables: %w", err)
 	}
-	r.Tables, r.OtherShards = selection.Divide(tables)
-	r.filtered = slices.DeleteFunc(tables, func(name change.TableName) bool { return !selection.Selector.Match(name) || selection.Match(name) })
+	r.Tables, r.OtherShards, r.filtered = r.pipeline.Selection.Divide(tables)
 	findings, err := r.pipeline.Log.Check(ctx, r.Tables)
 	r.Findings = append(r.Findings, findings...)
 	return err
