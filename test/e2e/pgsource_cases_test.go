@@ -119,19 +119,11 @@ func TestPostgresTableThatIsDroppedWhileItAwaitsANewCopy(t *testing.T) {
 			p := postgresAfter(t, kind, oneTable+"CREATE TABLE u (id int PRIMARY KEY)", Args("--tables", "public.t,public.u"))
 			p.CatchUp()
 			p.Source.Script("CREATE TABLE next (id int PRIMARY KEY); ALTER TABLE t RENAME TO last; ALTER TABLE next RENAME TO t")
-			writer, err := p.Source.DB.Begin()
-			if err == nil {
-				_, err = writer.Exec("INSERT INTO t VALUES (1)")
-			}
-			if err != nil {
-				t.Fatal(err)
-			}
+			_, release := holdOpen(t, p.Source.DB, PostgreSQL, "BEGIN", "INSERT INTO t VALUES (1)")
 			job := p.Start()
 			job.WaitLog("table is locked at the source, so it waits while the others go on")
 			job.Stop()
-			if err := writer.Rollback(); err != nil {
-				t.Fatal(err)
-			}
+			release()
 			p.Source.Script("DROP TABLE t, last")
 			p.CatchUp()
 			p.RequireEqual()

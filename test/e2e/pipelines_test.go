@@ -63,13 +63,7 @@ func TestASinkThatIsFrozenOrDownHoldsUpNoOther(t *testing.T) {
 	job := f.start("run", listenAnywhere())
 	job.WaitLogCount(2, AllLive)
 
-	lock, err := server.DB(t).Begin()
-	if err == nil {
-		_, err = lock.Exec("LOCK " + ailing.Table("people"))
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	holdOpen(t, server.DB(t), PostgreSQL, "BEGIN", "LOCK "+ailing.Table("people"))
 	source.Script("DELETE FROM people WHERE id = 1")
 	awaitRows(t, job, sound, "people", "id", "2;3")
 	source.Script("DELETE FROM people WHERE id = 2")
