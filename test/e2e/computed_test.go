@@ -82,10 +82,16 @@ func TestAFilterMayLeaveOutAListedTableButNotAll(t *testing.T) {
 	t.Parallel()
 	source, sink := NewSource(t, GTIDOn), NewSink(t, SQLite)
 	source.Script("CREATE TABLE kept (id INT PRIMARY KEY); CREATE TABLE scratch (id INT PRIMARY KEY); INSERT INTO kept VALUES (1)")
-	listed := Args("--tables", "kept,scratch")
-	requireRefusal(t, source.URL(), sink.URL(), []string{"filters leave out every table", source.Qualified("kept"), "correct their patterns"},
-		listed, Set("transform", "[{TableFilter: {table_pattern: absent}}]"))
+	listed, onlyLater := Args("--tables", "kept,scratch"), Set("transform", "[{TableFilter: {table_pattern: later}}]")
+	requireRefusal(t, source.URL(), sink.URL(), []string{"filters leave out every table", source.Qualified("kept"), "correct their patterns", "--follow-new-tables"},
+		listed, onlyLater)
 	requireUntouched(t, sink)
+
+	waiting := NewPipeline(t, source, NewSink(t, SQLite), onlyLater, FollowNewTables())
+	waiting.CatchUp()
+	source.Script("CREATE TABLE later (id INT PRIMARY KEY); INSERT INTO later VALUES (2)")
+	waiting.CatchUp()
+	requireRows(t, waiting.Sink, "later", "id", "2")
 
 	NewPipeline(t, source, sink, listed, Set("transform", "[{TableFilter: {table_pattern: kept}}]")).CatchUp()
 	if requireRows(t, sink, "kept", "id", "1"); tablesOfCopy(t, sink, "scratch") != nil {
