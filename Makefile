@@ -77,7 +77,7 @@ test-long: servers
 test-matrix: servers
 	@failed=; for source in $(SOURCES); do \
 		case $$source in \
-		postgres-*) TAILRACE_POSTGRES=$${source#*-} go test -count=1 -parallel 4 -timeout 2h -tags matrix ./test/e2e ./internal/source -run '^Test.*(Postgres|Slot|Publi)/$(CASES)' -v;; \
+		postgres-*) TAILRACE_POSTGRES=$${source#*-} go test -count=1 -parallel 4 -timeout 2h -tags matrix ./test/e2e ./internal/source -run '^TestContract$$/postgres|^Test.*(Postgres|Slot|Publi)/$(CASES)' -v;; \
 		*) TAILRACE_SOURCE=$$source go test -count=1 -timeout 2h -tags matrix ./test/e2e -run 'TestMatrix/$(CASES)' -v;; \
 		esac || failed="$$failed $$source"; \
 	done; [ -z "$$failed" ] || { echo "failed on:$$failed"; exit 1; }
