@@ -91,6 +91,45 @@ func guardedKafka(t *testing.T, settings map[string]string) (*testenv.Kafka, *Pi
 	return broker, NewPipeline(t, source, sink, Set("sink.tls.ca-file", certificate), Set("source.connect.timeout.ms", "10s"))
 }
 
+func TestKafkaStopsAtRecordsThatABrokerHasLost(t *testing.T) {
+	t.Parallel()
+	needsKafka(t, false)
+	broker, source := testenv.StartKafka(t, testenv.KafkaOptions{}), NewSource(t, GTIDOn)
+	source.Script("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
+	sink := NewKafkaSinkOn(t, broker)
+	p := NewPipeline(t, source, sink)
+	p.CatchUp()
+
+	// The broker acknowledges the table's next write and forgets it, and then objects to the one after.
+	topics, err := broker.Admin(t).ListTopics(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	id, answers := topics[topicOf(sink, source, "t")].ID, []int16{0, kerr.OutOfOrderSequenceNumber.Code}
+	broker.Intercept(kmsg.Produce, func(r kmsg.Request) kmsg.Response {
+		topic, response := r.(*kmsg.ProduceRequest).Topics[0], r.ResponseKind().(*kmsg.ProduceResponse)
+		if topic.TopicID != id || len(answers) == 0 {
+			return nil
+		}
+		response.Topics = []kmsg.ProduceResponseTopic{{TopicID: id,
+			Partitions: []kmsg.ProduceResponseTopicPartition{{Partition: topic.Partitions[0].Partition, ErrorCode: answers[0]}}}}
+		answers = answers[1:]
+		return response
+	})
+	source.Exec("INSERT INTO t VALUES (2)")
+	p.CatchUp()
+	source.Exec("INSERT INTO t VALUES (3)")
+	expectEnd(t, p.Start(), 1, "start the job again, and run tailrace verify --repair")
+
+	job := p.Start()
+	job.WaitLog(AllLive)
+	if got := printed[verdict](t, p, "verify", 3).differences(); len(got) != 1 {
+		t.Errorf("verify finds %q", got)
+	}
+	printed[verdict](t, p, "verify", 0, Args("--repair"))
+	p.WaitEqual(job)
+}
+
 func TestKafkaNeedsJustTheDocumentedACLs(t *testing.T) {
 	needsKafka(t, true)
 	t.Parallel()
