@@ -87,8 +87,11 @@ func TestVerifyNamesAndRepairsDifferences(t *testing.T) {
 		tamper(sink, "parts", "", "id = 700")
 		tamper(sink, "codes", "n = 9", "n = 1")
 		tamper(sink, "knocks", "", "n = 2")
-		sink.Exec("INSERT INTO " + sink.Table("parts") + " (id, name" + map[bool]string{true: ", _version) VALUES (1000, 'ghost', 5)",
-			false: ") VALUES (1000, 'ghost')"}[sink.Kind() == ClickHouse])
+		ghost := " (id, name) VALUES (1000, 'ghost')"
+		if sink.Kind() == ClickHouse { // the table's floor depends on what else the shared source has logged
+			ghost = " (id, name, _version) SELECT 1000, 'ghost', min(_version) FROM " + sink.Table("parts")
+		}
+		sink.Exec("INSERT INTO " + sink.Table("parts") + ghost)
 		want := []string{"codes differing é n", "knocks missing back, 2", "parts differing 5 name,price", "parts extra 1000", "parts missing 700"}
 		job.Stop()
 		if got := printed[verdict](t, pipeline, "verify", 3).differences(); !slices.Equal(got, want) {
