@@ -90,7 +90,7 @@ func refusalOf(r *kgo.Record, err error) error {
 	if errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) {
 		return fmt.Errorf("the topic %s refuses the record with the key %.200s, or its batch: %w; raise the topic's max.message.bytes", r.Topic, r.Key, err)
 	}
-	// Trying again would hide the loss. The client then fails the records of all topics, so this one may not be the cause.
+	// This stops the job, since a retry would hide the loss. It names no topic, because the client gives the same error to the records of all.
 	if errors.Is(err, kerr.OutOfOrderSequenceNumber) {
 		return fmt.Errorf("a broker lacks records that it had acknowledged, as it may after an unclean leader election (%w); "+
 			"start the job again, and run tailrace verify --repair", err)
